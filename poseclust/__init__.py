@@ -1,0 +1,1 @@
+"""Find every pose in point matches."""
