@@ -1,0 +1,80 @@
+"""JSON: an object of arrays, a list of rows, or a list of objects."""
+
+import json
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from .arrays import NamedArrays, read_matrix, read_named
+from .columns import plain
+from .matchset import MatchSet
+from .source import Source, open_text
+
+WRAPPERS = ("matches", "correspondences", "data")
+
+
+def read_json(source: Source) -> MatchSet:
+    """Read matches from any of the three shapes, which may be wrapped in an object."""
+    content = _unwrap(_parse(source))
+    if isinstance(content, list) and content and isinstance(content[0], dict):
+        return _read_objects(source, content)
+    if isinstance(content, list):
+        return read_matrix(source, _to_array(source, content, "the list") if content else np.empty((0, 4)))
+    if isinstance(content, dict):
+        return read_named(NamedArrays(source, content, lambda key: _to_array(source, content[key], repr(key))))
+    raise source.error("expected an object with src and dst, or a list of matches")
+
+
+def _parse(source: Source) -> Any:
+    def unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
+        content = dict(items)
+        if len(content) < len(items):
+            raise source.error(
+                f"an object holds the key {Counter(key for key, _ in items).most_common(1)[0][0]!r} twice"
+            )
+        return content
+
+    with source.blame(RecursionError):
+        try:
+            return json.load(open_text(source.read_bytes()), object_pairs_hook=unique, parse_int=float)
+        except json.JSONDecodeError as error:
+            raise source.error(
+                f"not valid JSON: {error.msg} at column {error.colno}", f"line {error.lineno}"
+            ) from error
+
+
+def _unwrap(content: Any) -> Any:
+    """Step into ``{"matches": ...}``, unless the points are beside it and it holds indices."""
+    if not isinstance(content, dict) or {"keypoints0", "src"} & set(map(plain, content)):
+        return content
+    inner = [value for key, value in content.items() if plain(key) in WRAPPERS]
+    if len(inner) != 1:
+        return content
+    if "columns" in content and isinstance(inner[0], list):  # pandas' "split" layout, whose order we must not guess
+        return content
+    return inner[0]
+
+
+def _read_objects(source: Source, matches: list[Any]) -> MatchSet:
+    for index, match in enumerate(matches):
+        if not isinstance(match, dict):
+            raise source.error("expected an object, like the first match", f"index {index}")
+    keys = dict.fromkeys(key for match in matches for key in match)
+    names = [key for key in keys if not (plain(key) == "label" and isinstance(matches[0].get(key), str))]
+    return read_named(
+        NamedArrays(source, names, lambda key: _to_array(source, [match.get(key) for match in matches], repr(key)))
+    )
+
+
+def _to_array(source: Source, values: Any, what: str) -> np.ndarray:
+    """Convert a number, a list of them or a list of rows. NumPy alone would take true and null for numbers."""
+    items = values if isinstance(values, list) else [values]
+    source.check_count(len(items))
+    for index, item in enumerate(items):
+        if not all(isinstance(number, float) for number in (item if isinstance(item, list) else [item])):
+            found = "nothing" if item is None else json.dumps(item)[:60]
+            raise source.error(f"{what} must hold numbers, found {found}", f"index {index}")
+        if type(item) is not type(items[0]) or (isinstance(item, list) and len(item) != len(items[0])):
+            raise source.error(f"the rows of {what} differ in length", f"index {index}")
+    return np.array(items, np.float64)

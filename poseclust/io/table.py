@@ -1,0 +1,175 @@
+"""CSV, TSV and spaced text."""
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .cells import SPACES, Record, filled_width, is_number, lines_from, split_records, to_number
+from .columns import EXTRAS, column_names, find_roles, gather
+from .layout import find_layout, is_comment
+from .matchset import MatchSet, build_matches
+from .source import Source, open_text
+
+SUMMARY = re.compile(rb"\b(?:totals?|sum|mean|average)\b", re.I)
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+TAIL_BYTES = 4096  # holds the last row of a table
+
+Columns = dict[str, NDArray[Any]]
+
+
+class Table:
+    """A delimited text file with the role of each column. `names` stand in for a missing header."""
+
+    def __init__(self, source: Source, names: dict[int, Sequence[str]] | None = None) -> None:
+        self.source = source
+        self.data = source.read_bytes()
+        self.layout = find_layout(source, self.data)
+        header, width = self.layout.header, self.layout.width
+        place = f"line {self.layout.line}"
+        self.names = column_names(source, width, header or (names or {}).get(width), place)
+        self.roles = find_roles(source, self.names, place)
+        self._first_record = first = next(self.records(), None)
+        for role in EXTRAS.keys() & self.roles.keys():
+            if first and not any(cells[self.roles[role]] for _, cells in self.records()):
+                del self.roles[role]
+        if first and "labels" in self.roles and not is_number(first[1][self.roles["labels"]]):
+            del self.roles["labels"]  # the points' names, not their clusters
+
+    def records(self) -> Iterator[Record]:
+        """Yield each row's line number and its cells, one a column."""
+        width = self.layout.width
+        required = filled_width(list(self.names))
+        hashes_are_names = None
+        for line, cells in split_records(self.source, self.data, self.layout.first_line, self.layout.delimiter):
+            fits = required <= len(cells) and filled_width(cells) <= width
+            marked = is_comment(cells[0])
+            if marked and not (fits and self._may_be_named_row(cells)):
+                continue
+            if not fits:
+                raise self.source.error(f"expected {width} columns, found {len(cells)}", f"line {line}")
+            hashes_are_names = marked if hashes_are_names is None else hashes_are_names
+            if marked != hashes_are_names:
+                raise self.source.error(
+                    "some rows start with a comment sign, and may be comments or matches: delete the rows or the signs",
+                    f"line {line}",
+                )
+            yield line, cells[:width] + [""] * (width - len(cells))
+
+    def _may_be_named_row(self, cells: list[str]) -> bool:
+        """Tell whether a leading comment sign may be part of a name, as in ``#12``."""
+        coordinates = [index for role, index in self.roles.items() if role not in EXTRAS]
+        return 0 not in coordinates and any(is_number(cells[index]) for index in coordinates)
+
+    @cached_property
+    def decimal(self) -> str:
+        """The decimal mark, from the first number that shows it."""
+        delimiter = self.layout.delimiter
+        marks = [mark for mark in ".," if mark != delimiter and mark.encode() in self.data]
+        if self.source.decimal or not marks or (marks == ["."] and delimiter != ";"):
+            return self.source.decimal or "."
+        doubtful, has_whole_numbers = None, False
+        for line, cells in self.records():
+            for cell in (cells[index] for index in self.roles.values()):
+                mark = max(".,", key=cell.rfind)
+                if mark not in cell:
+                    has_whole_numbers = True
+                elif not GROUPED.fullmatch(cell):
+                    return mark
+                elif doubtful is None:
+                    doubtful = line, cell, mark
+        if doubtful is None:
+            return "."
+        line, cell, mark = doubtful
+        # Between semicolons, three digits after every mark are a fixed precision, unless some numbers have no mark.
+        if has_whole_numbers if delimiter == ";" else mark == ",":
+            raise self.source.error(
+                f'the {mark!r} in {cell!r} may mark decimals or thousands: set the decimal option to "{mark}", '
+                "or remove the thousands separators",
+                f"line {line}",
+            )
+        return mark
+
+    def numbers(self) -> tuple[Columns, NDArray[np.int64]]:
+        """Read the columns that have a role, and the line of each row."""
+        self.source.check_count(self._line_count - self.layout.first_line + 1)
+        columns, lines = (self._first_record and self._load_regular()) or self._load_by_cell()
+        if len(lines):
+            self._refuse_summary(columns, int(lines[-1]))
+        return columns, lines
+
+    def _load_regular(self) -> tuple[Columns, NDArray[np.int64]] | None:
+        """Read at NumPy's speed; None for a table that needs a closer look, be it only to name a fault."""
+        delimiter, width, first_line = self.layout.delimiter, self.layout.width, self.layout.first_line
+        text: Path | Iterable[str]
+        if self.decimal == ",":
+            if delimiter == ",":
+                return None
+            text = open_text(self.data.translate(bytes.maketrans(b",.", b".,")))
+        else:
+            text = self.source.path or open_text(self.data)  # NumPy reads a path in blocks, a stream only by line
+        # Every column is loaded, the unused as one letter, so that NumPy checks the length of each row.
+        fields = [(str(index), "f8" if index in self.roles.values() else "U1") for index in range(width)]
+        try:
+            rows = np.loadtxt(
+                text,
+                encoding="utf-8-sig",
+                skiprows=first_line - 1,
+                dtype=fields,
+                delimiter=None if delimiter == SPACES else delimiter,
+                comments=None,
+                quotechar='"',
+                ndmin=1,
+            )
+        except (OSError, ValueError):
+            return None
+        if rows["0"].dtype.kind == "U" and np.isin(rows["0"], ["#", "%", " "]).any():  # perhaps comments
+            return None
+        lines = np.arange(first_line, first_line + len(rows))
+        if lines[-1] != self._line_count:
+            filled = [
+                number for number, line in enumerate(lines_from(self.data, first_line), first_line) if line.strip()
+            ]
+            if len(filled) != len(rows):
+                return None
+            lines = np.array(filled)
+        return {role: rows[str(index)] for role, index in self.roles.items()}, lines
+
+    @cached_property
+    def _line_count(self) -> int:
+        codes = np.frombuffer(self.data, np.uint8)
+        ends = np.count_nonzero(codes == ord("\n"))
+        if b"\r" in self.data:
+            returns = np.flatnonzero(codes[:-1] == ord("\r"))
+            ends += np.count_nonzero(codes[returns + 1] != ord("\n"))
+        return int(ends) + (not self.data.endswith(b"\n"))
+
+    def _load_by_cell(self) -> tuple[Columns, NDArray[np.int64]]:
+        values, lines = array("d"), array("q")
+        for line, cells in self.records():
+            values.extend(
+                to_number(self.source, cells[index], self.decimal, line, self.names[index])
+                for index in self.roles.values()
+            )
+            lines.append(line)
+        return dict(zip(self.roles, np.reshape(values, (-1, len(self.roles))).T, strict=True)), np.array(lines)
+
+    def _refuse_summary(self, columns: Columns, line: int) -> None:
+        """A spreadsheet's row of totals would pass for a match."""
+        last_row = self.data[-TAIL_BYTES:].rstrip(b" \t\r\n,;").splitlines()[-1:]
+        if not last_row or not SUMMARY.search(last_row[0]) or len(columns["x1"]) < 2:
+            return
+        *above, last = columns["x1"]
+        if np.isclose(last, [np.sum(above), np.mean(above)], rtol=1e-2).any():
+            raise self.source.error("this row sums up the others and is no match; delete it", f"line {line}")
+
+
+def read_table(source: Source) -> MatchSet:
+    """Read a table with one match a row."""
+    columns, lines = Table(source).numbers()
+    return build_matches(source, gather(columns), lines, unit="line")
