@@ -10,7 +10,7 @@ from .table import Table
 
 ACTIVE = 1
 SIGNATURE = rb"""(?ix)
-    (?> (?:[^,;\t\r\n]*+[,;\t]){0,2} [^,;\t\r\n]*+ [,;\t]*+ [\r\n]+ )*  # titles, too narrow to be a header
+    (?> (?:[^,;\t\r\n]*+[,;\t]){0,2} [^,;\t\r\n]*+ [,;\t"]*+ [\r\n]+ )*  # titles, too narrow to be a header
     (?:"[^"]*" | [^,;\t\r\n]*) [,;\t] \s* "? (?:true|false) \b  # a name, then whether it is active
 """
 

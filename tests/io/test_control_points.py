@@ -48,7 +48,7 @@ def test_an_unknown_switch_is_refused(save):
     ("text", "src", "dst"),
     [
         (BIGWARP, [[1.5, 2], [5, 6]], [[3, 4], [7, 8]]),
-        (b"Landmarks\n\n" + BIGWARP, [[1.5, 2], [5, 6]], [[3, 4], [7, 8]]),
+        (b'"Landmarks","","","","",""\n\n' + BIGWARP, [[1.5, 2], [5, 6]], [[3, 4], [7, 8]]),
         (b"p,TRUE,1,2,3,4,5,6", [[1, 2, 3]], [[4, 5, 6]]),
     ],
 )
