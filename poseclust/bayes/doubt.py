@@ -1,0 +1,82 @@
+"""What a linearised posterior hides: matches on a line or plane, a camera's twin pose, and the choice of class."""
+
+import math
+
+import numpy as np
+
+from ..kernels.buffers import Matches
+from ..kernels.records import EPIPOLAR, UNFOLDED, Array
+from ..models import PoseClass, lookup, nested
+from .fitting import Fit, Fitter, fit_class
+from .gaussian import Gaussian
+
+_THIN = 0.02  # an axis with less than this share of the variance of the longest may be mere noise
+_PLANAR = 2.0  # a homography that leaves less than this times a motion's noise explains it as well
+
+
+def is_thin(pose_class: PoseClass, scatter: Array) -> bool:
+    """A cheap test that src has an axis with little spread."""
+    (xx, xy, xz), (_, yy, yz), (_, _, zz) = scatter.tolist()
+    if pose_class.src_dimension == 2:
+        return xx * yy - xy * xy <= _THIN * (xx + yy) ** 2
+    volume = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
+    return volume <= _THIN / 4 * (xx + yy + zz) ** 3
+
+
+def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> Matches | None:
+    """The matches with src pressed onto its line or plane, if it departs from that by no more than the noise.
+
+    A fit would take those departures for knowledge of the direction across, and be sure of a wrong answer.
+    """
+    src = matches.src
+    if pose_class.framing == EPIPOLAR or len(src) * pose_class.constraints < pose_class.freedom + 6:
+        return None
+    centre = src.mean(axis=0)
+    variances, axes = np.linalg.eigh(np.cov(src.T, bias=True))
+    zoom_squared = matches.dst.var(axis=0).sum() / max(variances.sum(), 1e-300)
+    thin = (variances * zoom_squared < 2 * noise**2) & (variances < _THIN * variances[-1])
+    if thin.sum() < (1 if pose_class.unary == UNFOLDED else 2) or not pose_class.sample:
+        return None
+    return matches._replace(src=centre + (src - centre) @ axes[:, ~thin] @ axes[:, ~thin].T)
+
+
+def with_free_epipole(matches: Matches, gaussian: Gaussian, noise: float) -> Gaussian | None:
+    """If one homography H explains a motion, every F = [e]x H does: the posterior, wide along those."""
+    plane = fit_class(lookup("homography", 2, 2), matches._replace(noise=0.0), True)
+    if len(matches.src) < 6 or not plane.noise < max(_PLANAR * noise, 1e-7 * gaussian.dst.scale):
+        return None
+    matrix = plane.gaussian.between("homography", gaussian.src, gaussian.dst).mean
+    family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) / np.linalg.norm(matrix)
+    return gaussian._replace(root=np.concatenate([gaussian.root, family])).regauged("fundamental")
+
+
+def twin_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> tuple[Fit, float] | None:
+    """The second minimum of a camera pose, if it has one, and its probability."""
+    fitter = Fitter(pose_class, matches, False).with_noise(noise, gaussian.dst)
+    own, twin = fitter.run(gaussian), fitter.run(gaussian, flip=True)
+    apart = np.linalg.norm(own.gaussian.mean[:, :3] - twin.gaussian.mean[:, :3])
+    if not (twin.converged and apart > max(0.1 * np.linalg.norm(own.gaussian.root[:, :, :3]), 1e-3)):
+        return None
+    handicap = twin.misfit + twin.occam - own.misfit - own.occam
+    return twin, 1 / (1 + math.exp(min(handicap, 700)))
+
+
+def choose_class(matches: Matches, reflection: bool | None) -> PoseClass:
+    """The nested class with the greatest evidence (Laplace's approximation), all judged under one noise."""
+    count, dimension = matches.src.shape
+    classes = [each for each in nested(dimension) if each.minimal <= count]
+    if not matches.noise:
+        classes = [each for each in classes if each.freedom < count * dimension] or classes
+
+    def fit(pose_class: PoseClass, given: Matches) -> Fit:
+        return fit_class(pose_class, given, pose_class.mirrors if reflection is None else reflection)
+
+    widest = fit(classes[-1], matches)
+    judged = matches._replace(noise=max(widest.noise, 1e-9 * widest.gaussian.dst.scale))
+
+    def cost(pose_class: PoseClass) -> float:
+        each = fit(pose_class, judged)
+        # The prior on the shift is the same in dst units, whatever frame the class is fitted in.
+        return each.misfit + each.occam - dimension * math.log(each.gaussian.dst.scale)
+
+    return min(classes, key=cost)

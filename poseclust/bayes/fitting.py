@@ -1,0 +1,219 @@
+"""Fit one class to trusted matches: starts, priors and methods around the relinearised update."""
+
+import math
+from functools import cache
+from itertools import permutations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.buffers import Matches, new_fit, write_precisions
+from ..kernels.records import CAMERA, PLAIN_ROWS, POSTERIOR, SAME_SCALE, SETUP, UNFOLDED, WEIGHTED_ROWS, Array
+from ..models import PoseClass
+from .gaussian import Frame, Gaussian, entries, padded
+from .homogeneous import MOST_ALTERNATIONS, alternate, direct_linear_transform
+from .priors import Constraints, MatrixNormal, Near, NearlyAffine, whitened
+from .relinearised import TASK, fit_matches
+
+METHODS = ("relinearised", "single-pass", "alternation", "alternation-from-dlt", "dlt")
+_MOST_STEPS = 100
+_SCOUTS = 24  # matches that are enough to rank a camera's starting poses
+_NO_ROWS, _NO_CENTRE = np.empty((0, 16)), np.empty(0)
+
+
+class Earlier(NamedTuple):
+    """A posterior that serves as a prior, with its noise and the residuals that this was learnt from."""
+
+    gaussian: Gaussian
+    noise: float
+    spare: float
+
+
+Prior = None | str | NearlyAffine | Near | MatrixNormal | Earlier
+
+
+class Fit(NamedTuple):
+    gaussian: Gaussian
+    noise: float
+    scatter: Array  # of src, in the Gaussian's frame
+    steps: int
+    converged: bool
+    unfixed: int  # directions that the matches leave open
+    evenness: float
+    misfit: float  # negative log posterior at the mean, less constants
+    occam: float
+
+
+class BadCoordinate(ValueError):
+    """A kernel met a coordinate that is not finite; the caller knows how to name it."""
+
+
+@cache
+def _setup_for(pose_class: PoseClass, reflection: bool) -> Array:
+    setups = np.zeros(1, SETUP)
+    pose_class.describe(setups[0])
+    setups["reflection"], setups["frames"][0, :, 3] = reflection, 1
+    return setups
+
+
+class Fitter(NamedTuple):
+    """One fitting problem, which can be run from several starts."""
+
+    pose_class: PoseClass
+    matches: Matches
+    reflection: bool
+    prior_weight: float = 1.0  # of the default prior
+    constraints: Constraints | None = None  # between the frames of the start
+    earlier_noise: tuple[float, float] = (0.0, 0.0)  # and how many residuals it was learnt from
+
+    def run(
+        self,
+        start: Gaussian | None = None,
+        most_steps: int = _MOST_STEPS,
+        flip: bool = False,
+        fits: Array | None = None,
+    ) -> Fit:
+        matches, fits = self.matches, new_fit() if fits is None else fits
+        if start is not None:
+            fit = fits[0]
+            fit.pose.flat = padded(start.mean)
+            for side, frame in enumerate((start.src, start.dst)):
+                fit.frames[side, : len(frame.centre)], fit.frames[side, 3] = frame
+            fit.hand = -1 if self.reflection and np.linalg.det(start.mean[:-1, : len(start.mean) - 1]) < 0 else 1
+            local = (matches.src - start.src.centre) / start.src.scale
+            centred = local - local.mean(axis=0)
+            fit.scatter[: local.shape[1], : local.shape[1]] = centred.T @ centred / len(local)
+        noise = (matches.noise, math.inf) if matches.noise else self.earlier_noise
+        tasks = np.array([(start is not None, flip, self.prior_weight, most_steps, *noise)], TASK)
+        count = len(matches.src)
+        points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, count))
+        if matches.precisions is not None:
+            write_precisions(points, matches.precisions)
+        rows, centre = (_NO_ROWS, _NO_CENTRE) if self.constraints is None else map(padded, self.constraints)
+        posteriors = np.zeros(1, POSTERIOR)
+        setups, members = _setup_for(self.pose_class, self.reflection), np.empty(count, np.uint32)
+        report = fit_matches(setups, fits, tasks, matches.src, matches.dst, points, members, rows, centre, posteriors)
+        if report[0] < 0:
+            raise BadCoordinate
+        posterior = posteriors[0]
+        return Fit(
+            Gaussian.from_record(self.pose_class, posterior), float(posterior["noise"]), posterior["scatter"], *report
+        )
+
+    def best_of(self, starts: list[Gaussian]) -> Fit:
+        """The fit with the highest posterior. They are compared under one noise, the least that any of them shows."""
+        fits = [self.run(start) for start in starts]
+        if len(fits) == 1:
+            return fits[0]
+        judge = self.with_noise(min(fit.noise for fit in fits), fits[0].gaussian.dst)
+        return min(
+            fits, key=lambda fit: np.nan_to_num(judge.run(fit.gaussian, 0).misfit, nan=math.inf) + _behind(self, fit)
+        )
+
+    def with_noise(self, learnt: float, dst: Frame) -> "Fitter":
+        return self._replace(matches=self.matches._replace(noise=self.matches.noise or max(learnt, 1e-9 * dst.scale)))
+
+
+def _behind(fitter: Fitter, fit: Fit) -> float:
+    """A prohibitive cost if a camera pose has points behind it."""
+    depths = fit.gaussian.src.homogeneous(fitter.matches.src) @ fit.gaussian.mean[-1]
+    return 1e100 if fitter.pose_class.framing == CAMERA and not depths.min() > 0 else 0.0
+
+
+@cache
+def _cube_rotations() -> list[Array]:
+    signed = (
+        np.eye(3)[list(order)] * signs for order in permutations(range(3)) for signs in product((1, -1), repeat=3)
+    )
+    return [rotation for rotation in signed if np.linalg.det(rotation) > 0]
+
+
+def _camera_starts(fitter: Fitter, frames: Gaussian) -> list[Gaussian]:
+    """A camera's misfit has several minima: scout from 24 rotations on a few matches, and keep the best and its twin."""
+    matches = fitter.matches
+    scouts = Fitter(
+        fitter.pose_class,
+        matches.take(np.linspace(0, len(matches.src) - 1, min(_SCOUTS, len(matches.src)), dtype=int)),
+        False,
+    )
+    depth = max(1 / max(math.sqrt(matches.dst.var(axis=0).mean()), 1e-6), 3.0)
+    shift = depth * np.append(matches.dst.mean(axis=0), 1)
+    best = scouts.best_of([frames._replace(mean=np.column_stack([turn, shift])) for turn in _cube_rotations()]).gaussian
+    return [best, scouts.run(best, flip=True).gaussian]
+
+
+def _prior_frames(pose_class: PoseClass, prior: Prior, own: Gaussian, matches: Matches) -> tuple[Frame, Frame]:
+    """The frames to fit in. An earlier posterior keeps its own, which makes a sequential update exact."""
+    src, dst = own.src, own.dst
+    if isinstance(prior, Earlier):
+        src, dst = prior.gaussian.src, prior.gaussian.dst
+    elif isinstance(prior, Near) and prior.region is not None:
+        corners = prior.corners(src)
+        src = Frame(tuple(corners.mean(axis=0)), math.sqrt(corners.var(axis=0).mean() / 3) or src.scale)
+    elif isinstance(prior, Near) and pose_class.sample and not np.ptp(matches.src, axis=0).any():
+        raise ValueError("prior Near needs a region when the src points have no extent: give the image's corners")
+    return src, dst._replace(scale=src.scale) if pose_class.framing == SAME_SCALE else dst
+
+
+def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
+    """A homography by DLT, a single pass or the alternation. The error bars are the default's, at this matrix."""
+    matches, fits = fitter.matches, new_fit()
+    sources, targets = start.src.homogeneous(matches.src), start.dst.homogeneous(matches.dst)
+    matrix, steps, converged = direct_linear_transform(sources, targets), 1, True
+    matrix /= matrix[2, 2]
+    if method != "dlt":
+        noise = fitter.run(start, 0, fits=fits).noise if matches.noise or len(sources) > 4 else 0.0
+        variance = (noise / start.dst.scale) ** 2
+        precisions = np.tile(np.eye(3), (len(sources), 1, 1))
+        if matches.precisions is not None:
+            precisions[:, :2, :2], precisions[:, 2, 2] = matches.precisions, np.linalg.det(matches.precisions) ** 0.5
+        rows = (fits["basis"][0].reshape(-1, 16) * np.sqrt(fitter.prior_weight * fits["stiffness"][0])[:, None])[
+            :, entries(2, 2).ravel()
+        ]
+        precision, pull = rows.T @ rows, np.zeros(9)
+        if fitter.constraints is not None:
+            rows = fitter.constraints.rows.reshape(-1, 9)
+            precision, pull = precision + rows.T @ rows, rows.T @ rows @ fitter.constraints.centre.ravel()
+        first = matrix if method == "alternation-from-dlt" else None
+        most = 1 if method == "single-pass" else MOST_ALTERNATIONS
+        matrix, steps, converged = alternate(
+            sources, targets, precisions, (variance * precision, variance * pull), first, most
+        )
+    if method == "dlt":
+        fitter = fitter._replace(prior_weight=0.0, constraints=None)
+    return fitter.run(start._replace(mean=matrix), 0)._replace(
+        steps=steps, converged=converged or method == "single-pass"
+    )
+
+
+def fit_class(
+    pose_class: PoseClass, matches: Matches, reflection: bool, prior: Prior = None, method: str = METHODS[0],
+    start: Gaussian | None = None, dst_unit: float = 1.0,
+) -> Fit:  # fmt: skip
+    """The posterior of one class. `dst_unit` is how many of the user's dst units one of `matches.dst` is."""
+    fitter = Fitter(pose_class, matches, reflection, 1.0 if prior is None else 0.0)
+    plain = prior is None or isinstance(prior, str)
+    if plain and method == METHODS[0] and start is None and pose_class.framing != CAMERA:
+        fit = fitter.run()
+        # Few noisy matches can look mirrored by chance, and mirrors are rare.
+        if fit.evenness > 0 and fit.converged or pose_class.unary != UNFOLDED or prior is not None:
+            return fit
+        upright = fitter._replace(reflection=False)
+        other = upright.run(fit.gaussian._replace(mean=np.eye(len(fit.gaussian.mean))))
+        return other if other.misfit < fit.misfit + 5 and other.noise <= fit.noise * 1.001 else fit
+
+    own = start or fitter.run(most_steps=0 if pose_class.framing == CAMERA else _MOST_STEPS).gaussian
+    enough = len(matches.src) >= pose_class.minimal
+    starts = _camera_starts(fitter, own) if pose_class.framing == CAMERA and start is None and enough else [own]
+    if not (prior is None or isinstance(prior, str)):
+        src, dst = _prior_frames(pose_class, prior, own, matches)
+        if isinstance(prior, Earlier):
+            constraints = whitened(prior.gaussian.between(pose_class.name, src, dst))
+            fitter = fitter._replace(earlier_noise=(prior.noise, prior.spare))
+        else:
+            constraints = prior.constraints(pose_class, src, dst, dst_unit)
+        fitter = fitter._replace(constraints=constraints)
+        starts = [each.between(pose_class.name, src, dst) for each in starts if enough]
+        starts.append(Gaussian(constraints.centre, own.root[:0], src, dst))
+    fit = fitter.best_of(starts)
+    return fit if method == METHODS[0] else _by_closed_form(fitter, fit.gaussian, method)

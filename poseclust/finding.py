@@ -1,0 +1,167 @@
+"""From a request to a `Clustering`: run the engine, give each cluster its posterior, and explain an empty result."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from . import models
+from .bayes import doubt
+from .bayes.fitting import fit_class
+from .bayes.gaussian import Gaussian
+from .fitting import Undetermined, posterior, with_twin
+from .kernels.buffers import Matches
+from .kernels.records import CAMERA, EPIPOLAR, Array, Record
+from .matches import refuse_coordinates
+from .mrf import engine
+from .mrf.likelihood import TAIL
+from .mrf.problem import Options, Problem, prepare
+from .mrf.search import Search
+from .request import Request
+from .results import Clustering, Pose
+
+_MIRROR_SAMPLE = 1000  # matches that are enough to tell whether a mirror would fit
+
+
+def prepared(request: Request, options: Options) -> Problem:
+    return prepare(request.pose_class, request.matches, options) or refuse_coordinates(request.matches)
+
+
+def _distances(pose: Pose, matches: Matches) -> Array:
+    """In the units of `matches.dst`."""
+    return replace(pose, lens=None).distances(matches.src, matches.dst)
+
+
+def _weighted_members(pose: Pose, request: Request, problem: Problem) -> Matches:
+    """The pose's distinct matches, with the weights that its Student-t gives them."""
+    matches = request.matches.take(pose.indices[problem.first[pose.indices] == pose.indices])
+    dimension = matches.dst.shape[1]
+    precisions = np.eye(dimension) if matches.precisions is None else matches.precisions
+    noise = max(pose.noise / request.dst_unit, 1e-7 * pose.gaussian.dst.scale)
+    squares = (_distances(pose, matches) / noise) ** 2 * np.linalg.det(precisions) ** (1 / dimension)
+    # Only the far tail is held back: lighter weights on the rest would make the fit too sure of itself.
+    weights = np.minimum(1.0, (TAIL + 3 * dimension) / np.maximum(squares, 1e-30))
+    return matches._replace(precisions=weights[:, None, None] * precisions)
+
+
+def _revised(pose: Pose, scatter: Array, request: Request, problem: Problem) -> Pose | None:
+    """The pose with what the engine leaves out: a stated prior, the choice of class, and degenerate layouts."""
+    pose_class, thin = request.pose_class, doubt.is_thin(request.pose_class, scatter)
+    if not (thin or request.auto or request.prior is not None or pose_class.framing == EPIPOLAR):
+        return pose
+    members, noise = _weighted_members(pose, request, problem), pose.noise / request.dst_unit
+    if request.auto:
+        pose_class = doubt.choose_class(members, request.reflection)
+    if (
+        request.auto
+        or request.prior is not None
+        or (thin and doubt.flattened(pose_class, members, pose.gaussian, noise))
+    ):
+        try:
+            fit = posterior(request, pose_class, members, start=None if request.auto else pose.gaussian)
+        except Undetermined:
+            return None
+        assert pose.log_odds is not None
+        conflict = 0.0
+        if request.prior is not None:
+            unaided = fit_class(pose_class, members, request.allows_mirrors(pose_class), "flat", start=pose.gaussian)
+            conflict = max(fit.misfit - unaided.misfit - pose_class.freedom, 0.0)
+        pose = replace(pose, model=pose_class.name, gaussian=fit.gaussian, log_odds=pose.log_odds - conflict)
+        within = _distances(pose, request.matches.take(pose.indices)) <= problem.options.threshold
+        pose.indices = pose.indices[within]
+        return pose if pose.log_odds and pose.log_odds > 0 and within.sum() > pose_class.minimal else None
+    if pose_class.framing == EPIPOLAR:
+        return replace(pose, gaussian=doubt.with_free_epipole(members, pose.gaussian, noise) or pose.gaussian)
+    return with_twin(pose, request, members) if pose_class.framing == CAMERA else pose
+
+
+def _poses(request: Request, search: Search, chosen: Array) -> tuple[list[Pose], bool]:
+    """The posteriors of the chosen clusters, and whether the first of them lies along a line or plane."""
+    posteriors, labels = search.conclude(chosen)
+    pose_class, source, poses = request.pose_class, "given" if request.matches.noise else "learnt", []
+    if request.reached is not None:
+        labels[~request.reached] = -1
+    for rank, slot in enumerate(chosen.tolist()):
+        record: Record = posteriors[rank]
+        gaussian, noise = Gaussian.from_record(pose_class, record), float(record["noise"]) * request.dst_unit
+        pose = Pose(
+            pose_class.name, gaussian, noise, source, (labels == rank).nonzero()[0], search.log_odds[slot], request.lens
+        )
+        if revised := _revised(pose, record["scatter"], request, search.problem):
+            poses.append(revised)
+    if request.prior is not None:
+        poses.sort(key=lambda pose: -(pose.log_odds or 0))
+    return poses, len(chosen) > 0 and not search.problem.options.reflection and doubt.is_thin(
+        pose_class, posteriors[0]["scatter"]
+    )
+
+
+def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
+    """Whether a mirrored pose holds far more than `held` matches, when mirrors are not allowed."""
+    if (
+        problem.options.reflection
+        or request.lens is not None
+        or not request.pose_class.sample
+        or 2 * held > problem.size
+    ):
+        return False
+    sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
+    mirrored = prepare(request.pose_class, sample, problem.options._replace(reflection=True, lazy=True))
+    assert mirrored is not None
+    search = engine.run(mirrored)
+    if not search.ranking or search.clusters["hand"][search.ranking[0]] > 0:
+        return False
+    return search.counts[search.ranking[0]] / mirrored.size > 2 * held / problem.size
+
+
+def _chance_reason(request: Request, problem: Problem) -> str:
+    name = request.pose_class.name
+    if request.prior is not None:
+        return f"no {name} that the prior allows fits more of the matches than chance would"
+    for side, points in (("src", request.matches.src), ("dst", request.matches.dst)):
+        variances = np.linalg.eigvalsh(np.cov(points[:4096].T))
+        if variances[-2] <= 1e-4 * variances[-1]:
+            return f"the {side} points coincide or lie on one line, and no {name} beats chance along it"
+    return f"no {name} fits more of the {problem.size:,} distinct matches than chance would"
+
+
+def search_poses(
+    request: Request, options: Options, most: int | None, explain: bool = True
+) -> tuple[list[Pose], Search | None, str | None]:
+    """The poses, best first; the engine's state, if it ran; and the reason if there are none."""
+    pose_class, problem = request.pose_class, prepared(request, options)
+    search, poses, reason = None, [], None
+    if problem.size <= pose_class.minimal:
+        reason = (
+            f"{problem.size} distinct match{'es' * (problem.size != 1)} cannot confirm a {pose_class.name}, which fits any "
+            f"{pose_class.minimal}; if the matches are trusted, use fit_pose"
+        )
+    else:
+        search = engine.run(problem)
+        poses, thin = _poses(
+            request, search, np.array(search.ranking[: most if request.prior is None else None], np.int64)
+        )
+        # Mirrored matches fit an upright pose along the mirror's axis, so a thin cluster is suspect too.
+        if (thin or (explain and not poses)) and _mirror_fits(request, problem, len(poses[0].indices) if poses else 0):
+            poses, reason = [], f"no upright {pose_class.name} fits, but a mirror would: pass reflection=True"
+        elif explain and not poses:
+            reason = _chance_reason(request, problem)
+    if request.auto and not poses and pose_class.sample:  # a simpler class needs fewer matches
+        classes = models.nested(pose_class.src_dimension)
+        simpler = request._replace(pose_class=classes[classes.index(pose_class) - 1])
+        mirrors = simpler.allows_mirrors(simpler.pose_class)
+        return search_poses(simpler, options._replace(reflection=mirrors), most, explain)
+    return poses[:most], search, reason
+
+
+def cluster(request: Request, options: Options, most: int | None, explain: bool = True) -> Clustering:
+    poses, search, reason = search_poses(request, options, most, explain)
+    count = len(request.matches.src)
+    labels = np.full(count, -1)
+    for label, pose in enumerate(poses):
+        labels[pose.indices] = label
+    if search is None:
+        return Clustering(labels, (), np.ones(count), reason)
+    held = np.zeros(len(search.counts), bool)
+    held[search.state.labels[0].take(np.flatnonzero(labels.take(search.problem.order) >= 0))] = True
+    snapshot = search.snapshot(np.arange(count), None if request.lens is None else request.lens.matrix)
+    return Clustering(labels, tuple(poses), search.probabilities(held.nonzero()[0]), reason, (snapshot,))

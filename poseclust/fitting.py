@@ -1,0 +1,109 @@
+"""From matches that are trusted, or that a cluster holds, to a `Pose`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from .bayes import doubt
+from .bayes.fitting import METHODS, BadCoordinate, Earlier, Fit, fit_class
+from .bayes.gaussian import Gaussian
+from .bayes.relinearised import ASSUMED_NOISE
+from .kernels.buffers import Matches
+from .kernels.records import CAMERA, EPIPOLAR, UNFOLDED
+from .matches import refuse_coordinates
+from .models import PoseClass
+from .models.parts import LEAST_ISOTROPY
+from .request import Request
+from .results import Pose
+
+
+class Undetermined(ValueError):
+    """Under a flat prior, the matches do not fix the pose."""
+
+
+def _undetermined(pose_class: PoseClass) -> Undetermined:
+    if pose_class.framing == EPIPOLAR:
+        cause = "one homography explains them, as for a planar scene or a camera that only turned"
+    else:
+        flat = "one plane or line" if pose_class.src_dimension == 3 and pose_class.unary == UNFOLDED else "one line"
+        cause = f"too many of the points coincide or lie on {flat}"
+    return Undetermined(f"these matches cannot fix a {pose_class.name} under a flat prior: {cause}")
+
+
+def with_twin(pose: Pose, request: Request, matches: Matches) -> Pose:
+    found = doubt.twin_of(request.pose_class, matches, pose.gaussian, pose.noise / request.dst_unit)
+    if found is None:
+        return pose
+    return replace(pose, twin=replace(pose, gaussian=found[0].gaussian), twin_probability=found[1])
+
+
+def posterior(
+    request: Request, pose_class: PoseClass, matches: Matches, method: str = METHODS[0], start: Gaussian | None = None
+) -> Fit:
+    """Fit one class, and widen whatever the layout of the matches leaves open."""
+    prior, mirrors = request.prior, request.allows_mirrors(pose_class)
+
+    def fit_to(given: Matches, start: Gaussian | None = None) -> Fit:
+        return fit_class(pose_class, given, mirrors, prior, method, start, request.dst_unit)
+
+    fit = fit_to(matches, start)
+    has_spare = len(matches.src) * pose_class.constraints > pose_class.freedom
+    collapsed = not (has_spare or matches.noise or abs(fit.evenness) > LEAST_ISOTROPY)
+    if doubt.is_thin(pose_class, fit.scatter) and (
+        pressed := doubt.flattened(pose_class, matches, fit.gaussian, fit.noise)
+    ):
+        fit = fit_to(pressed)
+    elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
+        fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
+    elif pose_class.framing == EPIPOLAR and (prior is None or prior == "flat"):
+        if wider := doubt.with_free_epipole(matches, fit.gaussian, fit.noise):
+            fit = fit._replace(gaussian=wider, unfixed=2)
+    if prior == "flat" and (fit.unfixed or (not has_spare and not abs(fit.evenness) > 1e-3)):
+        raise _undetermined(pose_class)
+    return fit
+
+
+def _refuse_mirror(request: Request, pose_class: PoseClass, fit: Fit) -> None:
+    matches = request.matches
+    if fit.misfit > len(matches.src) * 10 or (not matches.noise and fit.noise > 0.2 * fit.gaussian.dst.scale):
+        mirrored = fit_class(pose_class, matches._replace(noise=0.0), True)
+        upright = fit_class(pose_class, matches._replace(noise=0.0), False)
+        if mirrored.evenness < 0 and mirrored.noise < 0.05 * upright.noise and len(matches.src) > pose_class.minimal:
+            raise ValueError(
+                f"no {pose_class.name} fits these matches, but its mirror image would: pass reflection=True"
+            )
+
+
+def fit_trusted(request: Request, method: str) -> Pose:
+    pose_class, matches, prior = request.pose_class, request.matches, request.prior
+    count = len(matches.src)
+    if method not in METHODS:
+        raise ValueError(f"method must be one of {', '.join(METHODS)}; got {method!r}")
+    if method != METHODS[0] and (pose_class.name != "homography" or request.auto):
+        raise ValueError(f"method {method!r} is for model 'homography' only")
+    fewest = (
+        pose_class.minimal if (prior is None or prior == "flat" or method != METHODS[0]) and not request.auto else 1
+    )
+    if count < fewest:
+        advice = ", or a prior such as poseclust.bayes.Near" if fewest > 1 else ""
+        raise ValueError(
+            f"fitting a {pose_class.name} needs at least {fewest} match{'es' * (fewest > 1)}{advice}; got {count}"
+        )
+    if request.reached is not None and not request.reached.all():
+        raise ValueError(f"dst row {request.reached.argmin()} lies where the lens distortion cannot be undone")
+    try:
+        if request.auto:
+            pose_class = doubt.choose_class(matches, request.reflection)
+        fit = posterior(request, pose_class, matches, method)
+    except BadCoordinate:
+        refuse_coordinates(matches)
+    if pose_class.sample and request.lens is None and not request.allows_mirrors(pose_class):
+        _refuse_mirror(request, pose_class, fit)
+    learnt = count * pose_class.constraints > pose_class.freedom or (isinstance(prior, Earlier) and prior.spare)
+    source = "given" if matches.noise else "learnt" if learnt else "assumed"
+    pose = Pose(
+        pose_class.name, fit.gaussian, fit.noise * request.dst_unit, source, np.arange(count), None, request.lens,
+        steps=fit.steps, converged=fit.converged,
+    )  # fmt: skip
+    flat_target = pose_class.framing == CAMERA and prior is None and doubt.is_thin(pose_class, fit.scatter)
+    return with_twin(pose, request, matches) if flat_target else pose

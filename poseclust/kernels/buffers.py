@@ -1,0 +1,50 @@
+"""Validated matches, and the Python side of the records that kernels work in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .records import FIT, PRECISION, SHARPNESS, Array
+
+
+class Matches(NamedTuple):
+    """Arrays are float64, contiguous and writable, with a row for each match."""
+
+    src: Array
+    dst: Array
+    noise: float = 0.0  # of a typical match; 0 when it is to be learnt
+    precisions: Array | None = None  # (n, d, d), relative to that
+    scores: Array | None = None
+    scales: Array | None = None
+    angles: Array | None = None
+    hypotheses: Array | None = None  # (n, 4, 4)
+    binding: bool = False  # the hypotheses are taken as they are; otherwise they must win the vote
+
+    def take(self, rows: Array) -> "Matches":
+        return self._make(field[rows] if isinstance(field, np.ndarray) else field for field in self)
+
+
+def record_from(template: bytes, dtype: np.dtype) -> Array:
+    """A fresh array of one record. NumPy copies records field by field, which is many times slower."""
+    return np.frombuffer(bytearray(template), dtype)
+
+
+def _blank_fit() -> bytes:
+    fits = np.zeros(1, FIT)
+    fits["block"][0, [PRECISION, PRECISION + 3, PRECISION + 5]] = 1
+    return fits.tobytes()
+
+
+_BLANK_FIT = _blank_fit()
+
+
+def new_fit() -> Array:
+    return record_from(_BLANK_FIT, FIT)
+
+
+def write_precisions(points: Array, precisions: Array) -> None:
+    """Fill the rows of `points` that weigh each match."""
+    dimension = precisions.shape[1]
+    for row, (a, b) in enumerate(zip(*np.triu_indices(3), strict=True), PRECISION):
+        points[row] = precisions[:, a, b] if b < dimension else a == b
+    points[SHARPNESS] = np.linalg.slogdet(precisions)[1] / 2

@@ -1,0 +1,179 @@
+"""Validation: from whatever the caller passed to arrays that the kernels can trust."""
+
+import math
+from numbers import Integral
+from typing import Any, NoReturn
+
+import numpy as np
+
+from .bayes.gaussian import padded
+from .bayes.priors import cholesky
+from .camera import Camera
+from .kernels.buffers import Matches
+from .kernels.records import LARGEST_COORDINATE, Array
+
+MOST_MATCHES = 5_000_000
+_ROUND_PIXELS = 0.01  # pixels that are square to within this share need no weights
+
+
+def as_floats(name: str, value: Any) -> Array:
+    """A float64 copy."""
+    if type(value) is not np.ndarray or value.dtype.kind not in "fiu":
+        if np.ma.is_masked(value):
+            raise ValueError(f"{name} has masked values; drop those rows first")
+        try:
+            value = np.asarray(value)
+            if value.dtype.kind in "cmM":
+                raise TypeError(f"its type is {value.dtype}")
+            value = value.astype(float, copy=False)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+    return value.astype(float, order="C")
+
+
+def as_points(name: str, value: Any) -> Array:
+    """(n, 2) or (n, 3) points. Kernels check that they are finite, on their way through them."""
+    if hasattr(value, "__len__") and getattr(value, "ndim", 1) and len(value) > MOST_MATCHES:
+        raise ValueError(f"{name} has {len(value):,} rows; the limit is {MOST_MATCHES:,} matches a call")
+    points = as_floats(name, value)
+    if points.ndim == 2 and 2 <= points.shape[1] <= 3:
+        return points
+    if points.ndim == 3 and 1 in points.shape[:2]:  # OpenCV's (n, 1, 2)
+        return as_points(name, points.reshape(-1, points.shape[2]))
+    if points.shape == (0,):
+        return points.reshape(0, 2)
+    advice = "; transpose it" if points.ndim == 2 and len(points) in (2, 3) else ""
+    raise ValueError(f"{name} must have shape (n, 2) or (n, 3), a row for each point; got {points.shape}{advice}")
+
+
+def require(name: str, values: Array, sound: Array, wanted: str) -> None:
+    """Name the first row of `values` that is not `sound`."""
+    if not sound.all():
+        row = int(sound.reshape(len(sound), -1).all(axis=1).argmin())
+        raise ValueError(f"{name} must be {wanted}; row {row} is {values[row].tolist()}")
+
+
+def check_coordinates(src: Array, dst: Array) -> None:
+    for name, points in (("src", src), ("dst", dst)):
+        require(name, points, np.abs(points) < LARGEST_COORDINATE / 6, "finite (and less than 1e49 in size)")
+
+
+def refuse_coordinates(matches: Matches) -> NoReturn:
+    """Say which coordinate a kernel has refused."""
+    check_coordinates(matches.src, matches.dst)
+    raise AssertionError("a kernel refused coordinates that are sound")
+
+
+def per_match(name: str, value: Any, count: int, positive: bool = False) -> Array | None:
+    if value is None:
+        return None
+    values = as_floats(name, value)
+    if values.shape not in ((count,), (count, 1)):
+        raise ValueError(f"{name} must have shape ({count},), a value for each match; got {values.shape}")
+    values = values.reshape(count)
+    if count and not (math.isfinite(values.sum()) and (not positive or values.min() > 0)):
+        require(
+            name,
+            values,
+            np.isfinite(values) & (values > 0 if positive else True),
+            "positive and finite" if positive else "finite",
+        )
+    return values
+
+
+def positive_number(name: str, value: Any) -> float:
+    number = as_floats(name, value)
+    if number.ndim or not 1e-100 < number < 1e100:
+        raise ValueError(f"{name} must be a positive, finite number; got {value!r}")
+    return float(number)
+
+
+def whole_number(name: str, value: Any, least: int) -> int:
+    if (type(value) is not int and not isinstance(value, Integral)) or value < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}")
+    return int(value)
+
+
+def _noise(noise: Any, covariance: Any, count: int, dimension: int) -> tuple[float, Array | None]:
+    """The noise of a typical match, and each match's precision relative to it unless all are alike and round."""
+    if covariance is None:
+        if np.ndim(noise) == 0:
+            return positive_number("noise", noise), None
+        sigmas = per_match("noise", noise, count, positive=True)
+        assert sigmas is not None
+        covariances = sigmas[:, None, None] ** 2 * np.eye(dimension)
+    elif noise is not None:
+        raise ValueError("give noise or noise_covariance, not both")
+    else:
+        covariances = as_floats("noise_covariance", covariance)
+        if covariances.shape not in ((dimension, dimension), (count, dimension, dimension)):
+            raise ValueError(
+                f"noise_covariance must have shape ({dimension}, {dimension}) or ({count}, {dimension}, {dimension}); "
+                f"got {covariances.shape}"
+            )
+    if not count:
+        return 0.0, None
+    roots = cholesky("noise_covariance" if noise is None else "noise", covariances)
+    typical = float(np.exp(np.median(np.log(np.diagonal(roots, axis1=-2, axis2=-1)).mean(axis=-1))))
+    return typical, np.broadcast_to(np.linalg.inv(covariances / typical**2), (count, dimension, dimension))
+
+
+def _hypotheses(value: Any, src: Array, dst: Array) -> Array:
+    matrices, size = as_floats("hypotheses", value), src.shape[1] + 1
+    if matrices.shape not in ((len(src), size, size), (len(src), dst.shape[1] + 1, size)):
+        raise ValueError(
+            f"hypotheses must have shape ({len(src)}, {size}, {size}), a matrix for each match; got {matrices.shape}"
+        )
+    matrices = matrices[:, : dst.shape[1] + 1]
+    require("hypotheses", matrices, np.isfinite(matrices), "finite")
+    depths = np.einsum("nj,nj->n", matrices[:, -1, :-1], src) + matrices[:, -1, -1]
+    require("hypotheses", matrices, depths != 0, "maps that keep their own src point finite")
+    return padded(matrices).reshape(-1, 4, 4)
+
+
+def as_matches(
+    src: Any, dst: Any, noise: Any = None, noise_covariance: Any = None, scores: Any = None, scales: Any = None,
+    angles: Any = None, hypotheses: Any = None,
+) -> Matches:  # fmt: skip
+    src, dst = as_points("src", src), as_points("dst", dst)
+    count = len(src)
+    if len(dst) != count:
+        raise ValueError(f"src and dst must have a row for each match; src has {count} and dst has {len(dst)}")
+    typical, precisions = (
+        (0.0, None)
+        if noise is None and noise_covariance is None
+        else _noise(noise, noise_covariance, count, dst.shape[1])
+    )
+    if angles is not None and src.shape[1] == 3:
+        raise ValueError("angles describe 2D keypoints, but src is 3D")
+    return Matches(
+        src,
+        dst,
+        typical,
+        precisions,
+        per_match("scores", scores, count),
+        per_match("scales", scales, count, positive=True),
+        per_match("angles", angles, count),
+        None if hypotheses is None else _hypotheses(hypotheses, src, dst),
+        hypotheses is not None,
+    )
+
+
+def seen_by(camera: Camera, matches: Matches) -> tuple[Matches, float, Array]:
+    """The matches with dst as rays, the most pixels that one unit of those spans, and which rays are real."""
+    check_coordinates(matches.src, matches.dst)
+    rays, reached = camera.rays(matches.dst)
+    slopes, precisions = camera.slopes(rays) / camera.focal_length, matches.precisions
+    if camera.distortion is not None:
+        slopes[~reached] = np.eye(2)
+    gram = slopes.transpose(0, 2, 1) @ slopes
+    if precisions is not None:
+        precisions = slopes.transpose(0, 2, 1) @ precisions @ slopes
+    elif np.abs(gram - np.eye(2)).max(initial=0) > _ROUND_PIXELS:
+        precisions = np.broadcast_to(gram, (len(rays), 2, 2))
+    stretch = math.sqrt(np.abs(gram).sum(axis=2).max(initial=1)) * camera.focal_length
+    return (
+        matches._replace(dst=rays, noise=matches.noise / camera.focal_length, precisions=precisions, scales=None),
+        stretch,
+        reached,
+    )

@@ -1,0 +1,72 @@
+"""What a pose class provides, and the slots through which the engine calls it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+
+from ..kernels import records
+from ..kernels.jit import Slot
+
+_FIT, _CLUSTER, _BALLOT = map(numba.from_dtype, (records.FIT, records.CLUSTER, records.BALLOT))
+_POINTS, _VALUES, _INDICES = numba.float64[:, ::1], numba.float64[::1], numba.uint32[::1]
+
+SLOTS = {
+    # (ballot, picks): fill `ballot.maps`; each column of `picks` names three neighbours and a handedness.
+    "propose": Slot(numba.void, _BALLOT, numba.int32[:, ::1]),
+    # (fit): turn the affine map in `fit.pose` into a first pose of the class.
+    "start": Slot(numba.void, _FIT),
+    # (fit): move `fit.pose` onto the class, fill `fit.basis` and `fit.stiffness`, return the pose's isotropy.
+    "chart": Slot(numba.float64, _FIT),
+    # (cluster, points, first, in_units, out): squared residuals from match `first` on, in dst units or by precision.
+    "residuals": Slot(numba.void, _CLUSTER, _POINTS, numba.int64, numba.boolean, _VALUES),
+    # (fit): fill the SQUARE, PULL and INFORMATION rows of `fit.block`.
+    "linearise": Slot(numba.void, _FIT),
+    # (fit): swap `fit.pose` for the other pose that nearly flat matches allow.
+    "twin": Slot(numba.void, _FIT),
+    # (cluster, points, members): learn `cluster.region`.
+    "place": Slot(numba.void, _CLUSTER, _POINTS, _INDICES),
+    # (cluster, points, rows, gains): add what lying in that region says about each row.
+    "locate": Slot(numba.void, _CLUSTER, _POINTS, _INDICES, _VALUES),
+}
+call_propose = SLOTS["propose"].call
+call_start = SLOTS["start"].call
+call_chart = SLOTS["chart"].call
+call_residuals = SLOTS["residuals"].call
+call_linearise = SLOTS["linearise"].call
+call_twin = SLOTS["twin"].call
+call_place = SLOTS["place"].call
+call_locate = SLOTS["locate"].call
+
+
+@dataclass(frozen=True, eq=False)
+class PoseClass:
+    """One family of poses between spaces of given dimensions."""
+
+    name: str
+    src_dimension: int
+    dst_dimension: int
+    freedom: int
+    sample: int  # neighbours that, with the site, give one hypothesis
+    unary: int
+    framing: int
+    kernels: dict[str, Callable[..., Any]]  # by slot; `start`, `twin`, `place` and `locate` are optional
+    mirrors: bool = False  # allowed unless the caller says otherwise
+    bend: float = 0.0
+
+    @property
+    def constraints(self) -> int:
+        return 1 if self.framing == records.EPIPOLAR else self.dst_dimension
+
+    @property
+    def minimal(self) -> int:
+        """The fewest matches that fix a pose."""
+        return max(-(-self.freedom // self.constraints), self.sample + 1)
+
+    def describe(self, setup: records.Record) -> None:
+        """Write the class into a SETUP record. Its kernels are compiled or loaded here."""
+        for slot, function in self.kernels.items():
+            setup[slot] = SLOTS[slot].address(function)
+        for name in ("src_dimension", "dst_dimension", "constraints", "freedom", "sample", "unary", "framing", "bend"):
+            setup[name] = getattr(self, name)

@@ -1,0 +1,171 @@
+"""Pieces that several pose classes are built from: rotations, tangent directions and proposals."""
+
+import math
+
+import numpy as np
+
+from ..kernels.algebra import (
+    IDENTITY,
+    ZERO,
+    ZEROS,
+    Mat,
+    Vec,
+    add,
+    add_outer,
+    apply,
+    blend,
+    column,
+    cross,
+    dot,
+    inner,
+    linear_part,
+    set_column,
+    set_linear_part,
+    times,
+    times_transpose,
+    transpose,
+    unit,
+    weakest_axis,
+)
+from ..kernels.jit import kernel
+from ..kernels.records import DST, SRC, Array, Record
+
+# The default prior, in frames where the matches have unit spread along each axis.
+SHEAR_SIGMA = 0.3  # departures from a similarity
+PERSPECTIVE_SIGMA = 0.1  # the projective row
+
+LEAST_ISOTROPY = 0.05  # a plane seen at 88.5 degrees; anything flatter has collapsed
+
+# Bases of the skew matrices and of the symmetric ones without trace; the plane's come first.
+TURNS = np.array(
+    [[[0, -1, 0], [1, 0, 0], [0, 0, 0]], [[0, 0, 0], [0, 0, -1], [0, 1, 0]], [[0, 0, 1], [0, 0, 0], [-1, 0, 0]]], float
+)
+SHEARS = np.array(
+    [
+        [[1, 0, 0], [0, -1, 0], [0, 0, 0]],
+        [[0, 1, 0], [1, 0, 0], [0, 0, 0]],
+        [[0, 0, 1], [0, 0, 0], [1, 0, 0]],
+        [[0, 0, 0], [0, 0, 1], [0, 1, 0]],
+        np.diag([1, 1, -2]) / math.sqrt(3),
+    ]
+)
+
+
+@kernel
+def plane_rotation(linear: Mat, hand: float) -> Mat:
+    """The rotation of the plane (with a mirror if `hand` is -1) that is nearest to `linear`."""
+    direction = (linear[0][0] + hand * linear[1][1] + 1e-150, linear[1][0] - hand * linear[0][1], 0.0)
+    cosine, sine, _ = unit(direction)
+    return (cosine, -hand * sine, 0.0), (sine, hand * cosine, 0.0), ZERO
+
+
+@kernel
+def across(axis: Vec) -> Vec:
+    """Some unit vector at right angles to a unit vector."""
+    return unit(cross(axis, IDENTITY[0] if abs(axis[0]) < 0.7 else IDENTITY[1]))
+
+
+@kernel
+def space_rotation(linear: Mat, hand: float) -> Mat:
+    """The same in space, for any rank: pair the weakest singular vectors, which leaves a problem in their planes."""
+    if not inner(linear, linear) > 0:
+        linear = IDENTITY
+    columns = transpose(linear)
+    src_normal = weakest_axis(times_transpose(columns, columns))
+    src_x = across(src_normal)
+    src_y = cross(src_normal, src_x)
+    image_x, image_y = apply(linear, src_x), apply(linear, src_y)
+    dst_x = unit(image_x if dot(image_x, image_x) > dot(image_y, image_y) else image_y)
+    dst_normal = cross(image_x, image_y)
+    is_a_line = dot(dst_normal, dst_normal) < 1e-20 * inner(linear, linear) ** 2
+    dst_y = across(dst_x) if is_a_line else unit(cross(dst_normal, dst_x))
+    within = (dot(dst_x, image_x), dot(dst_x, image_y), 0.0), (dot(dst_y, image_x), dot(dst_y, image_y), 0.0), ZERO
+    turn = plane_rotation(within, 1.0)
+    rotation = add_outer(ZEROS, times(cross(dst_x, dst_y), hand), src_normal)
+    rotation = add_outer(rotation, dst_x, add(times(src_x, turn[0][0]), src_y, turn[0][1]))
+    return add_outer(rotation, dst_y, add(times(src_x, turn[1][0]), src_y, turn[1][1]))
+
+
+@kernel
+def shift_directions(fit: Record, dimension: int) -> int:
+    """Scale the pose to a corner of 1, and begin the tangent basis with the shifts. Returns the basis's length."""
+    corner = fit.pose[3, 3]
+    for row in range(4):
+        for col in range(4):
+            fit.pose[row, col] /= corner
+    for direction in range(len(fit.basis)):
+        fit.stiffness[direction] = 0
+        for row in range(4):
+            for col in range(4):
+                fit.basis[direction, row, col] = direction == row and col == 3 and row < dimension
+    return dimension
+
+
+@kernel
+def linear_directions(fit: Record, length: int, generators: Array, count: int, rotation: Mat, stiffness: float) -> int:
+    """Append the first `count` of generator x rotation to the basis."""
+    for index in range(count):
+        set_linear_part(fit.basis[length + index], times_transpose(linear_part(generators[index]), transpose(rotation)))
+        fit.stiffness[length + index] = stiffness
+    return length + count
+
+
+@kernel
+def similarity_directions(fit: Record, dimension: int, rotation: Mat) -> int:
+    """Shifts, turns and, last, zoom."""
+    length = linear_directions(fit, shift_directions(fit, dimension), TURNS, 2 * dimension - 3, rotation, 0.0)
+    set_linear_part(fit.basis[length], rotation)
+    return length + 1
+
+
+@kernel
+def affine_directions(fit: Record, dimension: int, rotation: Mat) -> int:
+    """Those of a similarity, then the shears."""
+    length = similarity_directions(fit, dimension, rotation)
+    return linear_directions(fit, length, SHEARS, 3 * dimension - 4, rotation, 1 / SHEAR_SIGMA**2)
+
+
+@kernel
+def offsets_of(ballot: Record, neighbour: int) -> tuple[Vec, Vec]:
+    return column(ballot.offsets, SRC, neighbour), column(ballot.offsets, DST, neighbour)
+
+
+@kernel
+def put_proposal(ballot: Record, index: int, linear: Mat) -> None:
+    set_column(ballot.maps, 0, index, linear[0])
+    set_column(ballot.maps, 3, index, linear[1])
+    set_column(ballot.maps, 6, index, linear[2])
+
+
+@kernel
+def unfolded(linear: Mat, evenness: float, hand: int) -> Mat:
+    """`linear`, or a map that wins no votes if it has collapsed or has the wrong `hand` (0 for either)."""
+    allowed = (evenness if hand else abs(evenness)) > LEAST_ISOTROPY
+    return blend(ZEROS, linear, 1.0 if allowed else math.nan)
+
+
+@kernel
+def plane_similarity(ballot: Record, picks: Array, index: int) -> Mat:
+    """The similarity that carries one neighbour's src offset to its dst offset."""
+    src, dst = offsets_of(ballot, picks[0, index])
+    hand = picks[3, index]
+    turned = add_outer(add_outer(ZEROS, dst, src), (-dst[1], dst[0], 0.0), (-hand * src[1], hand * src[0], 0.0))
+    return blend(ZEROS, turned, 1 / dot(src, src))
+
+
+@kernel
+def triad(first: Vec, second: Vec) -> Mat:
+    """Orthonormal axes, as rows, that treat two vectors alike."""
+    bisector, normal = unit(add(unit(first), unit(second), 1.0)), unit(cross(first, second))
+    return bisector, cross(normal, bisector), normal
+
+
+@kernel
+def space_similarity(ballot: Record, picks: Array, index: int) -> tuple[Mat, float]:
+    """The rotation and zoom that carry two neighbours' src offsets to their dst offsets."""
+    src_a, dst_a = offsets_of(ballot, picks[0, index])
+    src_b, dst_b = offsets_of(ballot, picks[1, index])
+    before, after = triad(src_a, src_b), triad(dst_a, dst_b)
+    rotation = add_outer(add_outer(ZEROS, after[0], before[0]), after[1], before[1])
+    rotation = add_outer(rotation, times(after[2], float(picks[3, index])), before[2])
+    return rotation, math.sqrt((dot(dst_a, dst_a) + dot(dst_b, dst_b)) / (dot(src_a, src_a) + dot(src_b, src_b)))

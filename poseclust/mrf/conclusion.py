@@ -1,0 +1,83 @@
+"""The posterior of each cluster that the moves have left."""
+
+import math
+
+from ..bayes.summary import summarise, widening
+from ..bayes.wiener import accumulate, solve
+from ..kernels.jit import entry, kernel
+from ..kernels.records import Array, Record
+from ..models.base import call_chart
+from .labelling import OUTLIER, Labelling, cut_cost, members_of, new_cuts
+from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey
+from .sites import Sites
+
+# The variance of a Student-t fit over that of least squares, when the noise is Gaussian; by equations a match.
+_INEFFICIENCY = (1.0, 1.16, 1.13, 1.11)
+_NEGLIGIBLE = 5.0  # nats: lower odds than this are left out of a label's probability
+
+
+@kernel
+def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, posterior: Record) -> None:
+    """The covariance is Huber's for a reweighted fit, which holds whether the noise is Gaussian or heavy-tailed."""
+    constraints = setup.constraints
+    enter(setup, fit, cluster, points, members)
+    call_chart(setup.chart, fit)
+    unit = fit.frames[1, 3] ** 2
+    count = accumulate(setup, fit, points, members, 1, 1 / TAIL, cluster.variance / unit)
+    if setup.known_variance > 0:
+        noise = setup.known_variance / unit
+        variance = noise * _INEFFICIENCY[constraints] * fit.weights / count
+    else:
+        spare = max(constraints * count - setup.freedom, 1)
+        noise = fit.squares / spare / SCALE_OF_GAUSSIAN[constraints]
+        variance = max(fit.pulls / spare / (fit.slopes / count) ** 2 * fit.weights / count * widening(spare), 1e-30)
+    solve(fit, setup.freedom, variance, 1.0)
+    summarise(setup, fit, variance, posterior)
+    posterior.noise = math.sqrt(noise) * posterior.frames[1, 3]
+
+
+@entry
+def conclude(
+    setups: Array, fits: Array, points: Array, state: Labelling, chosen: Array, order: Array, first: Array,
+    members: Array, posteriors: Array, row_labels: Array,
+) -> None:  # fmt: skip
+    """Fill a posterior for each of the `chosen` clusters, and label the input's rows by their place in that list."""
+    for row in range(len(row_labels)):
+        row_labels[row] = -1
+    for rank in range(len(chosen)):
+        own = members[: members_of(state.labels[0], chosen[rank], members)]
+        _posterior(setups[0], fits[0], state.clusters[0, chosen[rank]], points, own, posteriors[rank])
+        for match in own:
+            row_labels[order[match]] = rank
+    for row in range(len(row_labels)):
+        row_labels[row] = row_labels[first[row]]
+
+
+@entry
+def label_probabilities(
+    setups: Array,
+    points: Array,
+    sites: Sites,
+    state: Labelling,
+    chosen: Array,
+    scratch: Scratch,
+    own: Array,
+    total: Array,
+) -> None:
+    """Sum each match's odds against being an outlier, under its own label and under all, given its neighbours' labels.
+
+    `own` and `total` come as ones.
+    """
+    setup, labels, clusters = setups[0], state.labels[0], state.clusters[0]
+    for label in chosen:
+        least = math.log((clusters[OUTLIER].count + 1) / (clusters[label].count + 1))
+        for index in range(survey(setup, clusters[label], points, len(labels), 0.0, least - _NEGLIGIBLE, scratch)):
+            match, cuts = int(scratch.near[index]), 0
+            if len(chosen) > 1:
+                cuts = new_cuts(sites.starts, sites.adjacent, labels, match, label) - new_cuts(
+                    sites.starts, sites.adjacent, labels, match, OUTLIER
+                )
+            odds = math.exp(min(scratch.gains[index] - least - cut_cost(setup) * cuts, 500.0))
+            total[match] += odds
+            if labels[match] == label:
+                own[match] = odds

@@ -1,0 +1,47 @@
+"""The odds of a cluster against chance."""
+
+import math
+
+from ..kernels.algebra import column, dot, minus, set_column
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, DST, SRC, Array, Record
+
+_REPEAT = 2.0  # members within this many noise scales of each other, on either side, count once
+
+
+@kernel
+def log_choose(total: float, chosen: float) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+
+@kernel
+def log_odds(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, gains: Array) -> float:
+    """The members' gains, less the cluster's cost and the cost of picking them from all matches.
+
+    Repeats are looked for among the first members; the rate at which new points still turn up stands for the rest.
+    """
+    dst_reach = setup.tune[5] ** 2 * cluster.variance
+    if setup.known_variance == 0:
+        dst_reach = max(dst_reach, (setup.tune[6] * setup.spreads[1]) ** 2)
+    zoom = setup.spreads[1] / setup.spreads[0] if setup.framing == 2 else cluster.frames[1, 3] / cluster.frames[0, 3]
+    src_reach = dst_reach / zoom**2
+    seen, examined = fit.block, min(len(members), BLOCK)
+    distinct, late, total = 0, 0, 0.0
+    for index in range(examined):
+        match = int(members[index])
+        src, dst = column(points, SRC, match), column(points, DST, match)
+        repeats = 0
+        for earlier in range(distinct):
+            src_gap, dst_gap = minus(column(seen, SRC, earlier), src), minus(column(seen, DST, earlier), dst)
+            repeats += (dot(src_gap, src_gap) < src_reach) | (dot(dst_gap, dst_gap) < dst_reach)
+        if not repeats:
+            set_column(seen, SRC, distinct, src)
+            set_column(seen, DST, distinct, dst)
+            distinct += 1
+            late += index >= BLOCK // 2
+            total += gains[match]
+    rate, rest = late / (BLOCK // 2), 0.0
+    for index in range(examined, len(members)):
+        rest += gains[members[index]]
+    counted = distinct + rate * (len(members) - examined)
+    return total + rate * rest - log_choose(points.shape[1] - len(members) + counted, counted) - cluster.cost

@@ -1,0 +1,162 @@
+"""A cluster's likelihood: Student-t residuals about its pose, against the background density."""
+
+import math
+from typing import NamedTuple
+
+from ..bayes.frames import frame_matches, reframe
+from ..bayes.wiener import accumulate, advance, solve
+from ..kernels.algebra import IDENTITY, ZEROS, blend, column, determinant, dot, linear_part, log, minus, row_of
+from ..kernels.jit import kernel
+from ..kernels.records import EPIPOLAR, PLAIN_ROWS, SAME_SCALE, SHARPNESS, SRC, SURPRISE, Array, Record
+from ..models.base import call_chart, call_locate, call_place, call_residuals
+from ..models.parts import LEAST_ISOTROPY
+
+TAIL = 3.0  # degrees of freedom: real keypoint errors are far from Gaussian
+# By the number of equations a match gives: log of the Student-t density at zero, for unit scale ...
+_LOG_PEAKS = tuple(
+    math.lgamma((TAIL + d) / 2) - math.lgamma(TAIL / 2) - d / 2 * math.log(TAIL * math.pi) for d in range(4)
+)
+# ... and the squared scale that it learns from Gaussian noise of unit variance.
+SCALE_OF_GAUSSIAN = (1.0, 0.629, 0.688, 0.735)
+
+_FRAME_SAMPLE = 48  # members that are enough to centre and scale a cluster
+_MOST_LEVERAGE = 100.0
+
+
+class Scratch(NamedTuple):
+    """Working arrays with a place for each match."""
+
+    squares: Array
+    gains: Array
+    near: Array
+    members: Array
+
+
+@kernel
+def set_scale(setup: Record, cluster: Record, variance: float, size: int) -> None:
+    """Set the cluster's squared scale and what follows from it: its peak density and its cost among `size` matches."""
+    constraints = setup.constraints
+    if setup.known_variance > 0:
+        variance = setup.known_variance * SCALE_OF_GAUSSIAN[constraints]
+    cluster.variance = variance = max(variance, setup.least_variance if setup.known_variance == 0 else 1e-24)
+    cluster.peak = _LOG_PEAKS[constraints] - constraints / 2 * log(variance)
+    # Along an axis where dst is thinner than the noise, chance fits as well as any pose.
+    extent = blend(blend(ZEROS, linear_part(setup.dst_scatter), 12.0), IDENTITY, 2 * math.pi * variance)
+    log_volume = 0.5 * log(determinant(extent, setup.dst_dimension))
+    cluster.ceiling = log_volume + math.log(2)
+    # A pose can be put through freedom / constraints matches, so these earn nothing; log(size) pays for the search.
+    best_gain = max(cluster.peak + log_volume * constraints / setup.dst_dimension, 1.0)
+    cluster.cost = (
+        setup.freedom / constraints * best_gain
+        + log(float(size))
+        + setup.tune[3]
+        + (setup.tune[4] if setup.place else 0.0)
+    )
+
+
+@kernel
+def enter(setup: Record, fit: Record, cluster: Record, points: Array, members: Array) -> float:
+    """Put the cluster's pose in `fit`, in its members' own frames. Returns their spread in dst."""
+    # Sampson's distance weighs the two views by their units, so a motion keeps their ratio.
+    framing = SAME_SCALE if setup.framing == EPIPOLAR else setup.framing
+    dst_spread = frame_matches(setup, fit, points, members, 1 + len(members) // _FRAME_SAMPLE, framing)
+    reframe(cluster.pose, fit.frames, True, setup.framing == EPIPOLAR, fit.pose)
+    fit.hand = cluster.hand
+    return dst_spread
+
+
+@kernel
+def refit(
+    setup: Record, fit: Record, cluster: Record, points: Array, members: Array, stride: int, inertia: float
+) -> float:
+    """One reweighted Wiener update of the cluster's pose and scale; the old scale counts as `inertia` residuals.
+
+    Returns about how many nats the fit still moved, or -1 if the pose has collapsed or has a forbidden mirror.
+    """
+    epipolar = setup.framing == EPIPOLAR
+    dst_spread = enter(setup, fit, cluster, points, members)
+    call_chart(setup.chart, fit)
+    unit = fit.frames[1, 3] ** 2
+    variance = cluster.variance / unit
+    used = accumulate(setup, fit, points, members, stride, 1 / TAIL, variance)
+    spare = max(fit.weights * (setup.constraints - setup.freedom / used), 0.0)
+    # The prior counts by the noise that the matches show, so it leaves exact data exact.
+    shown = (
+        variance
+        if setup.known_variance > 0
+        else min(variance, (fit.squares + inertia * variance) / (spare + inertia) + 1e-30)
+    )
+    fall = solve(fit, setup.freedom, shown, used / len(members))
+    advance(fit, setup.freedom, 1.0, fit.pose)
+    evenness = call_chart(setup.chart, fit)
+    reframe(fit.pose, fit.frames, False, epipolar, cluster.pose)
+    learnt = (max(fit.squares - fall, 1e-4 * fit.squares) + inertia * variance) / (spare + inertia)
+    set_scale(setup, cluster, learnt * unit, points.shape[1])
+    for side in range(2):
+        for axis in range(4):
+            cluster.frames[side, axis] = fit.frames[side, axis]
+    if setup.place:
+        call_place(setup.place, cluster, points, members)
+    cluster.hand = -1.0 if evenness < 0 else 1.0
+    if not (
+        (abs(evenness) if setup.reflection else evenness) > LEAST_ISOTROPY
+        and dst_spread**2 > 2 * cluster.variance
+        and fall >= 0
+    ):
+        return -1.0
+    return fall / (2 * max(shown, 1e-24)) + spare * log(cluster.variance / (unit * variance)) ** 2 / 4
+
+
+@kernel
+def survey(
+    setup: Record, cluster: Record, points: Array, horizon: int, doubt: float, least: float, scratch: Scratch
+) -> int:
+    """List the matches before `horizon` whose gain may pass `least`, with their gains. Returns their number.
+
+    A gain is the log of the cluster's density over the background's. With `doubt`, the pose's own uncertainty
+    widens the density away from the cluster's centre: by about `doubt` times the variance at one spread.
+    """
+    squares, gains, near = scratch.squares[:horizon], scratch.gains, scratch.near
+    constraints, weighted = setup.constraints, points.shape[0] > PLAIN_ROWS
+    share = constraints / setup.dst_dimension  # of the background's log density that a residual competes with
+    power, inverse_scale = (TAIL + constraints) / 2, 1 / (TAIL * cluster.variance)
+    centre, inverse_spread, bend = row_of(cluster.frames, 0), 1 / cluster.frames[0, 3] ** 2, setup.bend
+    bonus = (cluster.region[3, 3] if setup.place else 0.0) + (12.0 if weighted else 0.0)
+    cutoff = math.exp((cluster.peak + share * cluster.ceiling + max(bonus, 0.0) - least) / power) - 1
+    limit = setup.limit
+    call_residuals(setup.residuals, cluster, points, 0, False, squares)
+    if limit < math.inf:
+        distances = squares
+        if weighted or setup.framing == EPIPOLAR:
+            distances = gains[:horizon]
+            call_residuals(setup.residuals, cluster, points, 0, True, distances)
+        limit *= 1 + 8 * doubt
+        for i in range(horizon):
+            squares[i] = squares[i] if distances[i] <= limit else math.inf
+    ceiling, peak = cluster.ceiling, cluster.peak
+    if doubt > 0:
+        for i in range(horizon):
+            offset = minus(column(points, SRC, i), centre)
+            distance = dot(offset, offset) * inverse_spread
+            widening = 1 + min(doubt * distance * (1 + bend * distance), _MOST_LEVERAGE)
+            # The wider density is lower too; this folds that into the residual.
+            root = math.sqrt(widening)
+            lowered = math.sqrt(root) if constraints == 1 else root
+            squares[i] = ((1 + squares[i] * inverse_scale / widening) * lowered - 1) / inverse_scale
+    count = 0
+    for i in range(horizon):
+        near[count] = i
+        count += squares[i] * inverse_scale < cutoff
+    for index in range(count):
+        match = near[index]
+        gains[index] = (
+            peak
+            + share * min(points[SURPRISE, match], ceiling)
+            + (share * points[SHARPNESS, match] if weighted else 0.0)
+        )
+        squares[index] = squares[match]
+    for index in range(count):
+        gains[index] -= power * log(1 + squares[index] * inverse_scale)
+    if setup.locate:
+        call_locate(setup.locate, cluster, points, near[:count], gains)
+    return count

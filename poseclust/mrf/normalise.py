@@ -1,0 +1,156 @@
+"""Preparation: distinct matches in a random order, in frames of unit spread, with the background density."""
+
+import math
+
+import numpy as np
+
+from ..bayes.frames import set_frames
+from ..kernels.algebra import (
+    ZERO,
+    ZEROS,
+    Mat,
+    Vec,
+    add,
+    add_outer,
+    blend,
+    column,
+    dot,
+    log,
+    minus,
+    row_of,
+    scramble,
+    set_column,
+    set_linear_part,
+    times,
+    trace,
+    uniform,
+)
+from ..kernels.jit import entry, kernel
+from ..kernels.records import DST, LARGEST_COORDINATE, SRC, SURPRISE, Array, Record
+
+_STRAY = 5.0  # points farther than this many root-mean-square radii do not set the frame
+_LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
+_MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is taken for the layout of the points, not for rounding
+PER_CELL = 8  # matches in an average cell of the background histogram
+
+
+@entry
+def distinct_rows(src: Array, dst: Array, seed: int, table: Array, first: Array, order: Array) -> int:
+    """Fill `first` with each row's earliest copy and `order` with those rows, shuffled.
+
+    Returns their number, or -1 if a value is not finite or is too large. `table` is zeros, a power of two longer than the rows.
+    """
+    count, mask = 0, np.uint64(len(table) - 1)
+    for row in range(len(src)):
+        mixture = magnitude = 0.0
+        for axis in range(src.shape[1]):
+            mixture = 0.7548776662466927 * mixture + src[row, axis]
+            magnitude += abs(src[row, axis])
+        for axis in range(dst.shape[1]):
+            mixture = 0.5698402909980532 * mixture + dst[row, axis]
+            magnitude += abs(dst[row, axis])
+        if not magnitude < LARGEST_COORDINATE:
+            return -1
+        slot = scramble(np.float64(mixture + 0.0).view(np.int64)) & mask
+        while table[slot]:
+            other, same = table[slot] - 1, True
+            for axis in range(src.shape[1]):
+                same &= src[row, axis] == src[other, axis]
+            for axis in range(dst.shape[1]):
+                same &= dst[row, axis] == dst[other, axis]
+            if same:
+                break
+            slot = (slot + np.uint64(1)) & mask
+        if not table[slot]:
+            table[slot] = row + 1
+            swap = int(uniform((seed << 32) + count) * (count + 1))
+            order[count] = order[swap]
+            order[swap] = row
+            count += 1
+        first[row] = table[slot] - 1
+    return count
+
+
+@kernel
+def _bulk(points: Array, row: int) -> tuple[Vec, Mat]:
+    """Mean and covariance of one side, without the few points that lie very far from the rest."""
+    centre, scatter, reach, kept = column(points, row, 0), ZEROS, math.inf, 0.0
+    for _ in range(20):
+        total, squares, count = ZERO, ZEROS, 0.0
+        for i in range(points.shape[1]):
+            offset = minus(column(points, row, i), centre)
+            inside = 1.0 if dot(offset, offset) <= reach else 0.0
+            offset = times(offset, inside)
+            total, squares, count = add(total, offset, 1.0), add_outer(squares, offset, offset), count + inside
+        mean = times(total, 1 / count)
+        trimmed = add_outer(blend(ZEROS, squares, 1 / count), times(mean, -1.0), mean)
+        if kept and not trace(trimmed) > 0:
+            break
+        centre, scatter, reach = add(centre, mean, 1.0), trimmed, _STRAY**2 * trace(trimmed)
+        if count == kept:
+            break
+        kept = count
+    return centre, scatter
+
+
+@kernel
+def _lattice_step(points: Array, finest: float) -> float:
+    """The step of the lattice that dst lies on, as with whole pixels, by Euclid's algorithm; 0 if there is none."""
+    step = 0.0
+    for i in range(1, min(points.shape[1], 32)):
+        rest = abs(points[DST + i % 2, i] - points[DST + i % 2, i - 1])
+        while rest > finest:
+            step, rest = rest, abs(step - rest * np.rint(step / rest))
+        if rest > 1e-3 * finest:
+            return 0.0
+    return step
+
+
+@kernel
+def _background(setup: Record, points: Array, centre: Vec, cells: Array, counts: Array) -> None:
+    """Fill the SURPRISE row from a histogram of dst that is mixed with a uniform density."""
+    size, dimension = points.shape[1], setup.dst_dimension
+    side = max(int((size / PER_CELL) ** (1 / dimension)), 1)
+    total, log_volume = side**dimension, 0.0
+    for axis in range(dimension):
+        width = math.sqrt(12 * setup.dst_scatter[axis, axis]) + 0.2 * setup.spreads[1]
+        log_volume += log(width)
+        for i in range(size):
+            along = ((points[DST + axis, i] - centre[axis]) / width + 0.5) * side
+            cells[i] = (cells[i] * side if axis else 0) + int(min(max(along, 0.0), side - 1.0))
+    for cell in range(total):
+        counts[cell] = 0
+    for i in range(size):
+        counts[cells[i]] += 1
+    average = max(size - 1, 1) / total
+    for cell in range(total):
+        counts[cell] = log_volume - log(0.5 + 0.5 * max(counts[cell] - 1, 0.0) / average)
+    for i in range(size):
+        points[SURPRISE, i] = counts[cells[i]]
+
+
+@entry
+def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array, cells: Array, counts: Array) -> None:
+    """Fill `points` from the rows in `order`, and the data's part of the setup. The last two arrays are scratch."""
+    setup, size = setups[0], points.shape[1]
+    for i in range(size):
+        row = order[i]
+        set_column(points, SRC, i, (src[row, 0], src[row, 1], src[row, 2] if src.shape[1] == 3 else 0.0))
+        set_column(points, DST, i, (dst[row, 0], dst[row, 1], dst[row, 2] if dst.shape[1] == 3 else 0.0))
+    (src_centre, src_scatter), (dst_centre, dst_scatter) = _bulk(points, SRC), _bulk(points, DST)
+    src_spread, dst_spread = math.sqrt(trace(src_scatter) / src.shape[1]), math.sqrt(trace(dst_scatter) / dst.shape[1])
+    set_frames(setup.frames, setup.framing, src_centre, src_spread, dst_centre, dst_spread)
+    src_scale, dst_scale = setup.frames[0, 3], setup.frames[1, 3]
+    setup.spreads[0] = src_spread / src_scale if src_spread > 0 else 1.0
+    setup.spreads[1] = dst_spread / dst_scale if dst_spread > 0 else 1.0
+    set_linear_part(setup.dst_scatter, blend(ZEROS, dst_scatter, 1 / dst_scale**2))
+
+    rounding = _lattice_step(points, 1e-5 * setup.spreads[1] * dst_scale) / (math.sqrt(12) * dst_scale)
+    setup.least_variance = max(min(rounding, _MOST_ROUNDING * setup.spreads[1]), _LEAST_NOISE * setup.spreads[1]) ** 2
+    setup.known_variance /= dst_scale**2
+    setup.limit /= dst_scale**2
+    for row in range(6):
+        centre, factor, values = setup.frames[row // 3, row % 3], 1 / setup.frames[row // 3, 3], points[row]
+        for i in range(size):
+            values[i] = (values[i] - centre) * factor
+    _background(setup, points, times(minus(dst_centre, row_of(setup.frames, 1)), 1 / dst_scale), cells, counts)

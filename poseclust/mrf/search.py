@@ -1,0 +1,111 @@
+"""The engine's state for one problem: a labelling, which each new field improves."""
+
+import numpy as np
+
+from ..kernels.buffers import new_fit
+from ..kernels.records import CLUSTER, POSTERIOR, Array
+from .clusters import move_clusters
+from .conclusion import conclude, label_probabilities
+from .field import Field, Reach, solve_field
+from .labelling import TALLY, Labelling
+from .likelihood import Scratch
+from .problem import Problem
+from .snapshot import Snapshot
+
+MOST_POSES = 2000
+_HISTORY = 4096
+
+
+class Search:
+    """`ranking` lists the clusters' slots, highest odds first; `counts` and `log_odds` go by slot."""
+
+    field: Field
+
+    def __init__(self, problem: Problem) -> None:
+        size = problem.size
+        slots = min(size // 2, MOST_POSES + 1) + 3
+        self.problem, self.fits = problem, new_fit()
+        self.state = Labelling(
+            np.zeros(1, TALLY),
+            np.zeros((2, size), np.uint32),
+            np.zeros((2, size)),
+            np.empty((2, slots), CLUSTER),
+            np.empty((min(size + 8, _HISTORY), 3)),
+        )
+        self.scratch = Scratch(
+            np.empty(size), np.empty(size), np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
+        )
+        self.ranking: list[int] = []
+        self.log = []
+
+    def visit(self, reach: Reach) -> None:
+        """Solve the field over these sites, then make cluster moves from its uncut edges."""
+        problem, state = self.problem, self.state
+        self.field = field = solve_field(problem, reach)
+        move_clusters(
+            problem.setups,
+            self.fits,
+            problem.points,
+            field.sites,
+            field.variance,
+            state,
+            self.scratch,
+            np.empty(reach.size),
+        )
+        self.clusters = state.clusters[0, : state.tally["slots"][0]]
+        self.counts, self.log_odds = self.clusters["count"].tolist(), self.clusters["log_odds"].tolist()
+        self.ranking = sorted(
+            (slot for slot in range(1, len(self.counts)) if self.counts[slot]),
+            key=self.log_odds.__getitem__,
+            reverse=True,
+        )
+        if len(self.ranking) > MOST_POSES:
+            raise ValueError(
+                f"these matches hold more than {MOST_POSES:,} poses, which is the limit for one call; split them by region"
+            )
+        self.log.append((reach.size, self.counts, int(state.tally["trials"][0])))
+
+    def conclude(self, chosen: Array) -> tuple[Array, Array]:
+        """The POSTERIOR records of the `chosen` slots, and each input row's place among them."""
+        problem = self.problem
+        posteriors, labels = np.zeros(len(chosen), POSTERIOR), np.empty(len(problem.first), np.int64)
+        conclude(
+            problem.setups,
+            self.fits,
+            problem.points,
+            self.state,
+            chosen,
+            problem.order,
+            problem.first,
+            self.scratch.members,
+            posteriors,
+            labels,
+        )
+        return posteriors, labels
+
+    def probabilities(self, chosen: Array) -> Array:
+        """Of each input row's label, among the `chosen` slots and being an outlier."""
+        problem = self.problem
+        (own, total), by_row = np.ones((2, problem.size)), np.empty(len(problem.first))
+        label_probabilities(
+            problem.setups, problem.points, self.field.sites, self.state, chosen, self.scratch, own, total
+        )
+        by_row[problem.order] = own / total
+        return by_row.take(problem.first)
+
+    def snapshot(self, rows: Array, camera: Array | None) -> Snapshot:
+        problem, field = self.problem, self.field
+        still_to_come = np.cumsum([(0.0, 0.0, 0.0), *reversed(field.changes)], axis=0)[::-1]
+        moves = self.state.history[: self.state.tally["moves"][0]].copy()
+        return Snapshot(
+            problem.setups.tobytes(),
+            problem.points,
+            field.sites,
+            field.variance,
+            field.terms - still_to_come,
+            moves,
+            problem.order,
+            problem.first,
+            rows,
+            camera,
+        )

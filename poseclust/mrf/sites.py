@@ -1,0 +1,232 @@
+"""Site moves: each site takes a neighbour's pose, or solves its local quadratic, to lower U."""
+
+import math
+from typing import NamedTuple
+
+from ..kernels.algebra import (
+    IDENTITY,
+    ZERO,
+    ZEROS,
+    Mat,
+    Vec,
+    add,
+    add_outer,
+    apply,
+    blend,
+    cofactors,
+    column,
+    dot,
+    inner,
+    linear_part,
+    minus,
+    set_column,
+    set_linear_part,
+    times,
+    times_transpose,
+    trace,
+    uniform,
+)
+from ..kernels.jit import entry, kernel
+from ..kernels.records import DST, FIXED, ROTATION, SRC, UNFOLDED, Array, Record
+from .potentials import pair_cost, unary_cost
+
+# Rows of the scratch array that describes one site's edges.
+_OFFSET = 0  # P_j - P_i
+_THERE = 3  # f_j(P_j)
+_HERE = 6  # f_j(P_i)
+_INVERSE_UNIT = 9  # 1 / (2 unit^2)
+_DIFFERENCE = 10  # |f_i - f_j|^2
+EDGE_ROWS = 11
+
+_MOST_ADOPTIONS = 3  # neighbours' poses that one visit tries
+_NUDGE = 1e-7
+
+
+class Sites(NamedTuple):
+    """The field over the first matches. Site i neighbours adjacent[starts[i]:starts[i + 1]]."""
+
+    visit: Array  # the sites, near ones together
+    starts: Array
+    adjacent: Array
+    uncut: Array  # for each entry of `adjacent`
+    poses: Array  # (sites, 3, 4)
+    strengths: Array
+
+
+@kernel
+def _gather(points: Array, sites: Sites, site: int, variance: float, edges: Array, drift: float) -> int:
+    src, dst, first = column(points, SRC, site), column(points, DST, site), sites.starts[site]
+    degree = sites.starts[site + 1] - first
+    for edge in range(degree):
+        other = int(sites.adjacent[first + edge])
+        offset, gap = minus(column(points, SRC, other), src), minus(column(points, DST, other), dst)
+        there = column(sites.poses[other], 0, 3)
+        set_column(edges, _OFFSET, edge, offset)
+        set_column(edges, _THERE, edge, there)
+        set_column(edges, _HERE, edge, minus(there, apply(linear_part(sites.poses[other]), offset)))
+        edges[_INVERSE_UNIT, edge] = 0.5 / (variance + drift**2 * dot(gap, gap))
+    return degree
+
+
+@kernel
+def _disagreement(edges: Array, edge: int, shift: Vec, linear: Mat) -> tuple[Vec, Vec, float]:
+    """f_j - f_i at P_i and at P_j, and the squared difference of the two poses."""
+    here = minus(column(edges, _HERE, edge), shift)
+    there = minus(minus(column(edges, _THERE, edge), shift), apply(linear, column(edges, _OFFSET, edge)))
+    return here, there, (dot(here, here) + dot(there, there)) * edges[_INVERSE_UNIT, edge]
+
+
+@kernel
+def _site_terms(setup: Record, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat) -> Vec:
+    """The likelihood, unary and pair terms that involve one site, were this its pose."""
+    pair, potential, truncation = 0.0, setup.potential, setup.truncation
+    for edge in range(degree):
+        pair += pair_cost(potential, _disagreement(edges, edge, shift, linear)[2], truncation)[0]
+    error = minus(shift, dst)
+    return dot(error, error) / (2 * variance), unary_cost(setup, linear), setup.pair_weight * pair
+
+
+@kernel
+def _unary_model(setup: Record, linear: Mat) -> tuple[Mat, float]:
+    """The unary term's gradient, by differences, and a bound on half its curvature."""
+    cost, mean_square = unary_cost(setup, linear), inner(linear, linear) / setup.dst_dimension
+    if setup.unary == UNFOLDED and cost == 0:
+        return ZEROS, 0.0
+    gradient, nudge = ZEROS, _NUDGE * math.sqrt(mean_square)
+    for row in range(setup.dst_dimension):
+        for col in range(setup.src_dimension):
+            rise = unary_cost(setup, add_outer(linear, times(IDENTITY[row], nudge), IDENTITY[col])) - cost
+            gradient = add_outer(gradient, times(IDENTITY[row], rise / nudge), IDENTITY[col])
+    curvature = 50 * setup.determinant if setup.unary == UNFOLDED else 4 * setup.orthogonality + 3 * setup.determinant
+    return gradient, curvature * (max(mean_square, 1.0) ** 2 if setup.unary == ROTATION else 1 / mean_square)
+
+
+@kernel
+def _solve(
+    setup: Record, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat
+) -> tuple[Vec, Mat]:
+    """The minimum of the quadratic that bounds the site's energy from above and touches it at this pose."""
+    mass, pull = 0.5 / variance, times(minus(dst, shift), 0.5 / variance)
+    moment, scatter, torque = ZERO, ZEROS, ZEROS
+    potential, truncation = setup.potential, setup.truncation
+    for edge in range(degree):
+        here, there, difference = _disagreement(edges, edge, shift, linear)
+        weight = setup.pair_weight * pair_cost(potential, difference, truncation)[1] * edges[_INVERSE_UNIT, edge]
+        offset = column(edges, _OFFSET, edge)
+        lever = times(offset, weight)
+        mass, pull = mass + 2 * weight, add(pull, add(here, there, 1.0), weight)
+        moment, scatter, torque = (
+            add(moment, lever, 1.0),
+            add_outer(scatter, lever, offset),
+            add_outer(torque, there, lever),
+        )
+    if setup.unary == FIXED:
+        return add(shift, pull, 1 / mass), linear
+    gradient, curvature = _unary_model(setup, linear)
+    # Eliminate the shift. The small ridge holds the linear part still where no edge reaches.
+    scatter = blend(
+        add_outer(scatter, times(moment, -1 / mass), moment), IDENTITY, curvature + 1e-3 * trace(scatter) + 1e-30
+    )
+    torque = blend(add_outer(torque, times(pull, -1 / mass), moment), gradient, -0.5)
+    adjugate = cofactors(scatter)
+    change = blend(ZEROS, times_transpose(torque, adjugate), 1 / dot(scatter[0], adjugate[0]))
+    return add(shift, minus(pull, apply(change, moment)), 1 / mass), blend(linear, change, 1.0)
+
+
+@kernel
+def _move(
+    setup: Record,
+    sites: Sites,
+    site: int,
+    edges: Array,
+    degree: int,
+    dst: Vec,
+    variance: float,
+    heat: float,
+    clock: int,
+) -> Vec:
+    """Visit one site, and return the change in U by term. With `heat`, a worse pose may win (Gibbs sampling)."""
+    shift, linear = column(sites.poses[site], 0, 3), linear_part(sites.poses[site])
+    before = terms = _site_terms(setup, edges, degree, dst, variance, shift, linear)
+    energy, strength = terms[0] + terms[1] + terms[2], sites.strengths[site]
+    bar = energy + (heat * math.log(-math.log(uniform(clock))) if heat else 0.0)
+    tried = joined = 0
+    for turn in range(degree + 2):
+        other = site
+        if turn < degree:  # take the pose of a neighbour across a cut edge
+            edge = (turn + clock) % degree if heat else turn
+            if _disagreement(edges, edge, shift, linear)[2] < setup.truncation:
+                joined += 1
+                continue
+            new_shift = column(edges, _HERE, edge)
+            error = minus(new_shift, dst)
+            if dot(error, error) / (2 * variance) > energy + 4 * heat:
+                # Too far to take whole; its linear part, pinned to this match, may still join the edge.
+                if setup.unary == FIXED or dot(error, error) * edges[_INVERSE_UNIT, edge] > setup.truncation / 2:
+                    continue
+                new_shift = dst
+            if tried == _MOST_ADOPTIONS:
+                continue
+            tried += 1
+            other = int(sites.adjacent[sites.starts[site] + edge])
+            new_linear = linear_part(sites.poses[other])
+        elif turn == degree:  # return to the match itself
+            if not (heat or terms[0] > setup.pair_weight * setup.truncation):
+                continue
+            new_shift, new_linear = dst, linear
+        else:
+            if not (joined or tried or terms[0] + terms[1] > 1e-6 or setup.potential):
+                continue
+            new_shift, new_linear = _solve(setup, edges, degree, dst, variance, shift, linear)
+            bar, heat = energy, 0.0
+        new_terms = _site_terms(setup, edges, degree, dst, variance, new_shift, new_linear)
+        new_energy = new_terms[0] + new_terms[1] + new_terms[2]
+        score = new_energy + (heat * math.log(-math.log(uniform(clock + turn + 1))) if heat else 0.0)
+        if score < bar:
+            shift, linear, terms, energy, bar = new_shift, new_linear, new_terms, new_energy, score
+    set_linear_part(sites.poses[site], linear)
+    set_column(sites.poses[site], 0, 3, shift)
+    return minus(terms, before)
+
+
+@entry
+def sweep(
+    setups: Array, points: Array, sites: Sites, order: Array, variance: float, heat: float, clock: int, edges: Array
+) -> Vec:
+    """Visit the sites in `order`, and return the change in U by term."""
+    setup, change = setups[0], ZERO
+    for index in range(len(order)):
+        site = int(order[index])
+        degree = _gather(points, sites, site, variance, edges, setup.tune[2])
+        dst = column(points, DST, site)
+        change = add(change, _move(setup, sites, site, edges, degree, dst, variance, heat, clock + (site << 8)), 1.0)
+    return change
+
+
+@entry
+def cut_edges(setups: Array, points: Array, sites: Sites, variance: float, edges: Array) -> Vec:
+    """Mark the edges whose poses differ by less than the truncation, and return U by term."""
+    setup, total = setups[0], ZERO
+    for index in range(len(sites.visit)):
+        site = int(sites.visit[index])
+        degree = _gather(points, sites, site, variance, edges, setup.tune[2])
+        shift, linear = column(sites.poses[site], 0, 3), linear_part(sites.poses[site])
+        uncut = sites.uncut[sites.starts[site] :]
+        for edge in range(degree):
+            uncut[edge] = _disagreement(edges, edge, shift, linear)[2] < setup.truncation
+        likelihood, unary, pair = _site_terms(setup, edges, degree, column(points, DST, site), variance, shift, linear)
+        total = add(total, (likelihood, unary, pair / 2), 1.0)  # each edge is seen from both ends
+    return total
+
+
+@entry
+def describe_edges(setups: Array, points: Array, sites: Sites, variance: float, edges: Array, out: Array) -> None:
+    """Fill the rows of `out` with the squared pose difference and the potential of each entry of `sites.adjacent`."""
+    setup = setups[0]
+    for site in range(len(sites.visit)):
+        shift, linear = column(sites.poses[site], 0, 3), linear_part(sites.poses[site])
+        for edge in range(_gather(points, sites, site, variance, edges, setup.tune[2])):
+            difference = out[0, sites.starts[site] + edge] = _disagreement(edges, edge, shift, linear)[2]
+            out[1, sites.starts[site] + edge] = (
+                setup.pair_weight * pair_cost(setup.potential, difference, setup.truncation)[0]
+            )

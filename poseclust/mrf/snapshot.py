@@ -1,0 +1,50 @@
+"""The state that the engine reached, kept as it is and converted to the user's units on request."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.records import SETUP, SRC, Array
+from .sites import EDGE_ROWS, Sites, describe_edges
+
+
+class Snapshot(NamedTuple):
+    setup: bytes  # the SETUP record; its addresses are not used, so it can cross processes
+    points: Array
+    sites: Sites
+    variance: float
+    site_energies: Array  # (sweeps + 1, 3)
+    cluster_energies: Array  # (moves + 1, 3)
+    order: Array  # for each site, its row among `rows`
+    first: Array  # for each of `rows`, its earliest copy among them
+    rows: Array  # of the caller's input
+    camera: Array | None = None
+
+    def matrices(self) -> Array:
+        """Each row's pose as a homogeneous matrix."""
+        setup = np.frombuffer(self.setup, SETUP)[0]
+        (src, dst), rows, columns = setup.frames, setup.dst_dimension, setup.src_dimension
+        linear = self.sites.poses[:, :rows, :columns] * (dst[3] / src[3])
+        anchors = self.points[SRC : SRC + columns].T * src[3] + src[:columns]
+        matrices = np.zeros((len(self.first), rows + 1, columns + 1))
+        matrices[self.order, :-1, :-1], matrices[:, -1, -1] = linear, 1
+        matrices[self.order, :-1, -1] = (
+            self.sites.poses[:, :rows, 3] * dst[3] + dst[:rows] - np.einsum("nij,nj->ni", linear, anchors)
+        )
+        return matrices[self.first] if self.camera is None else self.camera @ matrices[self.first]
+
+    def edges(self) -> tuple[Array, Array, Array, Array, Array]:
+        """For each edge, once: its two rows, the squared pose difference, the potential, and whether it is cut."""
+        degrees = np.diff(self.sites.starts[:-1])
+        tails = np.repeat(np.arange(len(degrees)), degrees)
+        heads, values = self.sites.adjacent[: len(tails)], np.empty((2, len(tails)))
+        setups = np.frombuffer(bytearray(self.setup), SETUP)
+        describe_edges(setups, self.points, self.sites, self.variance, np.empty((EDGE_ROWS, degrees.max())), values)
+        once, rows = tails < heads, self.rows[self.order]
+        return (
+            rows[tails[once]],
+            rows[heads[once]],
+            values[0, once],
+            values[1, once],
+            ~self.sites.uncut[: len(tails)][once],
+        )

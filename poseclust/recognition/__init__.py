@@ -1,0 +1,1 @@
+"""Recognition: many templates that compete for one scene."""

@@ -1,0 +1,108 @@
+"""One call's arguments, checked and resolved."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import models
+from .bayes import MatrixNormal, Near, NearlyAffine
+from .bayes.fitting import Earlier, Prior
+from .bayes.gaussian import padded
+from .camera import Camera
+from .kernels.buffers import Matches
+from .kernels.records import Array
+from .matches import positive_number, seen_by, whole_number
+from .models import PoseClass
+from .mrf.problem import Options
+from .mrf.settings import MRF
+from .results import Pose
+
+DEFAULT_MRF = MRF()
+
+
+class Request(NamedTuple):
+    pose_class: PoseClass  # for "auto", the widest of the nested classes
+    matches: Matches  # for a camera, dst holds rays
+    auto: bool
+    reflection: bool | None
+    prior: Prior
+    lens: Camera | None = None
+    stretch: float = 1.0  # the most of the user's dst units in one of `matches.dst`
+    reached: Array | None = None  # which pixels the lens model can undistort
+
+    @property
+    def dst_unit(self) -> float:
+        return 1.0 if self.lens is None else self.lens.focal_length
+
+    def allows_mirrors(self, pose_class: PoseClass) -> bool:
+        return pose_class.mirrors if self.reflection is None else self.reflection and pose_class.sample > 0
+
+    def options(self, threshold: Any, method: str, seed: Any, mrf: MRF | None, lazy: bool) -> Options:
+        if method not in ("icm", "anneal"):
+            raise ValueError(f"method must be 'icm' or 'anneal'; got {method!r}")
+        if not (mrf is None or isinstance(mrf, MRF)):
+            raise ValueError(f"mrf must be a poseclust.MRF; got {mrf!r}")
+        limit = math.inf if threshold is None else positive_number("threshold", threshold) / self.stretch * (1 - 1e-9)
+        mirrors = self.allows_mirrors(self.pose_class)
+        return Options(
+            mrf or DEFAULT_MRF, mirrors, limit, method == "anneal", whole_number("seed", seed, 0) % 2**31, lazy
+        )
+
+
+def _prior(prior: Any, pose_class: PoseClass) -> Prior:
+    if isinstance(prior, Pose):
+        if (prior.model, prior.gaussian.mean.shape) != (
+            pose_class.name,
+            (pose_class.dst_dimension + 1, pose_class.src_dimension + 1),
+        ):
+            raise ValueError(
+                f"prior must be a {pose_class.src_dimension}D {pose_class.name} pose; got a {len(prior.gaussian.src.centre)}D {prior.model}"
+            )
+        spare = max(len(prior.indices) * pose_class.constraints - pose_class.freedom, 4)
+        unit = 1.0 if prior.lens is None else prior.lens.focal_length
+        return Earlier(prior.gaussian, prior.noise / unit, 0 if prior.noise_source == "assumed" else spare)
+    if isinstance(prior, NearlyAffine | Near | MatrixNormal) or (isinstance(prior, str) and prior == "flat"):
+        return prior
+    raise ValueError(
+        f"prior must be 'flat', a Pose, or poseclust.bayes.NearlyAffine, Near or MatrixNormal; got {prior!r}"
+    )
+
+
+def resolve(matches: Matches, model: str, camera: Any, distortion: Any, reflection: bool | None, prior: Any) -> Request:
+    if not len(matches.src) and model == "pnp":
+        matches = matches._replace(src=np.empty((0, 3)))
+    src_dimension, dst_dimension = matches.src.shape[1], matches.dst.shape[1]
+    auto = isinstance(model, str) and model == "auto"
+    if auto and (src_dimension != dst_dimension or prior is not None):
+        raise ValueError(
+            "model 'auto' chooses among maps within 2D or within 3D, under the default prior; name the model"
+        )
+    pose_class = models.nested(src_dimension)[-1] if auto else models.lookup(model, src_dimension, dst_dimension)
+    if reflection not in (None, True, False):
+        raise ValueError(f"reflection must be True, False or None; got {reflection!r}")
+    request = Request(pose_class, matches, auto, reflection, None if prior is None else _prior(prior, pose_class))
+    if pose_class.name == "fundamental":
+        return request._replace(reflection=None)
+    if pose_class.name != "pnp":
+        if camera is not None or distortion is not None:
+            raise ValueError(f"camera and distortion apply to model 'pnp' only, not to {model!r}")
+        return request
+    lens = Camera.checked(camera, distortion)
+    rays, stretch, reached = seen_by(lens, matches)
+    return request._replace(matches=rays, reflection=False, lens=lens, stretch=stretch, reached=reached)
+
+
+def suggest_prior(request: Request, prior: Any) -> Request:
+    """Let the prior's mean stand for election at every site."""
+    mean = prior.mean if isinstance(prior, MatrixNormal) else getattr(prior, "matrix", None)
+    matches, pose_class = request.matches, request.pose_class
+    if (
+        mean is None
+        or matches.hypotheses is not None
+        or pose_class.name == "fundamental"
+        or len(mean) != pose_class.src_dimension + 1
+    ):
+        return request
+    matrix = padded(mean[: pose_class.dst_dimension + 1]).reshape(4, 4)
+    return request._replace(matches=matches._replace(hypotheses=np.broadcast_to(matrix, (len(matches.src), 4, 4))))
