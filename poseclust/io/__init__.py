@@ -1,4 +1,7 @@
-"""Read matches from the files that users keep them in, and write labels back."""
+"""Read matches from the files that users keep them in, and write labels and results back."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from .atomic import atomic_write
 from .matchset import MatchSet
@@ -7,6 +10,9 @@ from .registry import FORMATS
 from .source import MatchFileError
 from .writing import write_inliers, write_table
 
+if TYPE_CHECKING:
+    from .results import load_result, save_result
+
 __all__ = [
     "FORMATS",
     "MatchFile",
@@ -14,8 +20,17 @@ __all__ = [
     "MatchSet",
     "atomic_write",
     "iter_matches",
+    "load_result",
     "open_matches",
     "read_matches",
+    "save_result",
     "write_inliers",
     "write_table",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Results bring in Numba, which reading matches does not need."""
+    if name not in ("load_result", "save_result"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(".results", __name__), name)

@@ -1,0 +1,5 @@
+"""``python -m poseclust``."""
+
+from .cli import main
+
+main()

@@ -1,0 +1,66 @@
+"""Options that several commands share. Annotate a parameter of the same name with one."""
+
+from typing import Annotated, Any
+
+from typer import Option
+
+
+def _option(flag: str, metavar: str, help: str, **settings: Any) -> Any:
+    return Option(flag, metavar=metavar, help=help, **settings)
+
+
+Model = Annotated[
+    str,
+    Option(
+        "--model",
+        "-m",
+        metavar="CLASS",
+        help="translation, rigid, similarity or affine (2D or 3D); homography or fundamental (2D); pnp (3D to "
+        "pixels); or auto, the simplest of the first five that fits.",
+    ),
+]
+Noise = Annotated[
+    float | None, _option("--noise", "SIGMA", "Standard deviation of dst along one axis. Learnt when absent.")
+]
+Threshold = Annotated[
+    float | None, _option("--threshold", "DISTANCE", "No inlier lies farther than this from its pose, in dst units.")
+]
+Camera = Annotated[
+    str | None, _option("--camera", "NUMBERS", "For pnp: fx,fy,cx,cy, or the 9 entries of the matrix, or their file.")
+]
+Distortion = Annotated[
+    str | None, _option("--distortion", "NUMBERS", "For pnp: OpenCV's k1,k2,p1,p2 and so on, or their file.")
+]
+Reflection = Annotated[
+    bool | None,
+    Option(
+        "--reflection/--no-reflection",
+        help="Whether a pose may mirror. By default affine maps and homographies may, but not those of templates.",
+        show_default=False,
+    ),
+]
+MaxPoses = Annotated[int | None, _option("--max-poses", "N", "Keep only this many of the strongest.", min=1)]
+Method = Annotated[str, _option("--method", "NAME", "icm, or anneal, which is slower and searches more widely.")]
+Seed = Annotated[int, _option("--seed", "N", "The same input and seed give the same result.", min=0)]
+
+Format = Annotated[
+    str | None,
+    _option(
+        "--format",
+        "NAME",
+        "table, npy, npz, json, matlab, qgis, bigwarp, hugin, colmap or hloc. By default the file tells.",
+    ),
+]
+Columns = Annotated[
+    str | None,
+    _option("--columns", "NAMES", "A table's columns: 2d, 3d, pnp, homogeneous, or names like _,x1,y1,x2,y2,score."),
+]
+Decimal = Annotated[str | None, _option("--decimal", "MARK", "A table's decimal mark, where that is left open.")]
+Features = Annotated[str | None, _option("--features", "FILE", "The keypoint file of hloc matches.")]
+Pair = Annotated[
+    tuple[str, str] | None, _option("--pair", "SRC DST", "Read only these two images from a file of many pairs.")
+]
+
+Json = Annotated[bool, Option("--json", help="Print JSON in place of the readable table.")]
+Output = Annotated[str | None, Option("--output", "-o", metavar="FILE", help="Save the result as JSON.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Let an output replace an input.")]
