@@ -1,0 +1,144 @@
+"""`cv2.estimateAffine2D`, `cv2.estimateAffinePartial2D` and `cv2.estimateAffine3D`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..kernels.records import Array
+from ..matches import check_coordinates
+from .constants import RANSAC
+from .conventions import into, mask_of, matched_points, raises_like_opencv
+from .methods import check_method, from_params, inliers_of, is_params, robust, usable
+
+
+def _estimate(
+    model: str, minimal: int, src: Array, dst: Array, inliers: Any, method: int, threshold: float, seed: int = 0
+) -> tuple[Array | None, Array]:
+    check_method(method)
+    threshold = usable(threshold)
+    pose = robust(src, dst, model, minimal, method, threshold, seed)
+    if pose is None:
+        return None, mask_of(len(src), None, inliers)
+    return pose.matrix[:-1], mask_of(len(src), inliers_of(pose, src, dst, method, threshold), inliers)
+
+
+@raises_like_opencv
+def estimateAffine2D(
+    from_: ArrayLike | None = None,
+    to: ArrayLike | None = None,
+    inliers: Any = None,
+    method: Any = RANSAC,
+    ransacReprojThreshold: float = 3.0,
+    maxIters: int = 2000,
+    confidence: float = 0.99,
+    refineIters: int = 10,
+    *,
+    pts1: ArrayLike | None = None,
+    pts2: ArrayLike | None = None,
+    params: Any = None,
+) -> tuple[Array | None, Array | None]:
+    """Find an affine map, as `cv2.estimateAffine2D` does. Also ``(pts1, pts2, params[, inliers])``.
+
+    Parameters
+    ----------
+    from_, to : (n, 2) or (n, 1, 2) array_like
+    inliers : uint8 ndarray of n entries, optional
+        Filled in place.
+    method : int
+        RANSAC, LMEDS and the USAC flags all run `find_pose`.
+    ransacReprojThreshold : float
+        No inlier lies farther than this from the result. LMEDS ignores it.
+    maxIters, confidence, refineIters
+        Unused: the search and the refinement end by themselves.
+    pts1, pts2, params
+        The other overload's names for the points, and its `UsacParams`.
+
+    Returns
+    -------
+    matrix : (2, 3) ndarray or None
+        None if the matches do not fix it, or chance explains them.
+    inliers : (n, 1) uint8 ndarray
+        On failure zeros, or None with `params`.
+    """
+    seed = 0
+    if is_params(inliers):
+        params, inliers = inliers, method
+    if params is not None:
+        method, ransacReprojThreshold, seed = from_params(params)
+    src, dst = matched_points(("from_", "to"), pts1 if from_ is None else from_, pts2 if to is None else to, (2, 2), 2)
+    matrix, mask = _estimate("affine", 3, src, dst, inliers, method, ransacReprojThreshold, seed)
+    return matrix, None if matrix is None and params is not None else mask
+
+
+@raises_like_opencv
+def estimateAffinePartial2D(
+    from_: ArrayLike,
+    to: ArrayLike,
+    inliers: Array | None = None,
+    method: int = RANSAC,
+    ransacReprojThreshold: float = 3.0,
+    maxIters: int = 2000,
+    confidence: float = 0.99,
+    refineIters: int = 10,
+) -> tuple[Array | None, Array]:
+    """Find a turn, a zoom and a shift, as `cv2.estimateAffinePartial2D` does.
+
+    The arguments and results are those of `estimateAffine2D`.
+    """
+    src, dst = matched_points(("from_", "to"), from_, to, (2, 2), 2)
+    return _estimate("similarity", 2, src, dst, inliers, method, ransacReprojThreshold)
+
+
+def _umeyama(src: Array, dst: Array, force_rotation: bool) -> tuple[Array, float]:
+    """[R | t] and the scale. Unlike `fit_pose`, it answers for mirrored points too, with the nearest rotation."""
+    check_coordinates(src, dst)
+    src_centre, dst_centre = src.mean(axis=0), dst.mean(axis=0)
+    offsets = src - src_centre
+    left, spreads, right = np.linalg.svd((dst - dst_centre).T @ offsets)
+    if not spreads[1] > 1e-12 * spreads[0]:
+        raise ValueError("the points coincide or lie on one line, so they fix no rotation")
+    signs = np.array([1, 1, np.sign(np.linalg.det(left @ right)) if force_rotation else 1])
+    rotation, scale = (left * signs) @ right, float(spreads @ signs / np.vdot(offsets, offsets))
+    return np.column_stack([rotation, dst_centre - scale * rotation @ src_centre]), scale
+
+
+@raises_like_opencv
+def estimateAffine3D(
+    src: ArrayLike,
+    dst: ArrayLike,
+    out: Array | None = None,
+    inliers: Array | None = None,
+    ransacThreshold: float = 3.0,
+    confidence: float = 0.99,
+    *,
+    force_rotation: bool | None = None,
+) -> tuple[bool, Array | None, Array | None] | tuple[Array, float]:
+    """Find a 3D affine map, or with `force_rotation` fit a similarity, as `cv2.estimateAffine3D` does.
+
+    Parameters
+    ----------
+    src, dst : (n, 3) or (n, 1, 3) array_like
+    out, inliers : (3, 4) float64 ndarray and uint8 ndarray of n entries, optional
+        Filled in place.
+    ransacThreshold : float
+        No inlier lies farther than this from the result.
+    confidence
+        Unused: the search ends by itself.
+    force_rotation : bool, optional
+        Selects least squares over every match. False allows a mirror.
+
+    Returns
+    -------
+    found, matrix, inliers : bool, (3, 4) ndarray, (n, 1) uint8 ndarray
+        On failure False, None and zeros; for three matches False, None and None.
+    matrix, scale : (3, 4) ndarray, float
+        With `force_rotation`: [R | t] and s, where dst = s R src + t.
+    """
+    src, dst = matched_points(("src", "dst"), src, dst, (3, 3), 3)
+    if force_rotation is not None:
+        return _umeyama(src, dst, force_rotation)
+    if len(src) < 4:
+        return False, None, None
+    matrix, mask = _estimate("affine", 4, src, dst, inliers, RANSAC, ransacThreshold)
+    return (False, None, mask) if matrix is None else (True, into(out, matrix), mask)

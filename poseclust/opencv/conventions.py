@@ -1,0 +1,70 @@
+"""How OpenCV takes points, fills output arrays and reports mistakes."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from ..kernels.records import Array
+from ..matches import as_points, check_coordinates
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def raises_like_opencv(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Let callers' ``except cv2.error`` go on catching bad input."""
+
+    @wraps(function)
+    def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        try:
+            return function(*args, **kwargs)
+        except ValueError as mistake:
+            from .shared_types import InputError
+
+            raise InputError(f"{function.__name__}: {mistake}") from mistake
+
+    return wrapper
+
+
+def _points(name: str, value: Any, dimension: int, homogeneous: bool) -> Array:
+    points = as_points(name, value)
+    if points.shape[1] == dimension or not len(points):
+        return points
+    if not homogeneous:
+        raise ValueError(f"{name} must hold {dimension}D points; got shape {points.shape}")
+    with np.errstate(invalid="ignore"):  # the check for finite coordinates comes later, and names the row
+        return points[:, :2] / np.where(points[:, 2:] == 0, 1, points[:, 2:])
+
+
+def matched_points(
+    names: tuple[str, str], src: Any, dst: Any, dimensions: tuple[int, int], fewest: int, homogeneous: bool = False
+) -> tuple[Array, Array]:
+    """Both sides as (n, d) floats. `fewest` is the count below which OpenCV raises."""
+    src, dst = _points(names[0], src, dimensions[0], homogeneous), _points(names[1], dst, dimensions[1], homogeneous)
+    if len(src) != len(dst):
+        raise ValueError(f"{names[0]} has {len(src)} points but {names[1]} has {len(dst)}")
+    if len(src) < fewest:
+        raise ValueError(f"it needs at least {fewest} matches; got {len(src)}")
+    if len(src) <= 7:  # so few may never reach the engine, which checks the rest
+        check_coordinates(src, dst)
+    return src, dst
+
+
+def into(given: Any, result: Array, any_vector: bool = False) -> Array:
+    """Fill the caller's output array if its type and shape suit; like OpenCV, leave it alone if not."""
+    if not (isinstance(given, np.ndarray) and given.dtype == result.dtype and given.flags.writeable):
+        return result
+    if given.shape != result.shape and not (any_vector and given.shape in ((result.size,), (1, result.size))):
+        return result
+    given[...] = result.reshape(given.shape)
+    return given
+
+
+def mask_of(count: int, rows: Any, given: Any, any_vector: bool = True) -> Array:
+    """An (n, 1) uint8 mask with ones at `rows`, which is None for a failure."""
+    mask = np.zeros(count, np.uint8)
+    if rows is not None:
+        mask[rows] = 1
+    return into(given, mask[:, None], any_vector)

@@ -1,0 +1,118 @@
+"""`cv2.findFundamentalMat`."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..kernels.records import Array
+from .constants import FM_7POINT, FM_8POINT, FM_LMEDS, FM_RANSAC
+from .conventions import mask_of, matched_points, raises_like_opencv
+from .methods import USAC, check_method, from_params, inliers_of, is_params, least_squares, robust, usable
+
+_MINIMAL = 7
+_LEAST_CORNER = float(np.finfo(np.float32).eps)  # OpenCV divides by f33 unless it is smaller than this
+
+
+def _scaled(matrix: Array) -> Array:
+    return matrix / matrix[2, 2] if abs(matrix[2, 2]) > _LEAST_CORNER else matrix
+
+
+def _normalised(points: Array) -> tuple[Array, Array]:
+    """Homogeneous points about the origin with unit spread, and the matrix that put them there."""
+    centre = points.mean(axis=0)
+    spread = (points - centre).std() or 1.0
+    frame = np.array([[1, 0, -centre[0]], [0, 1, -centre[1]], [0, 0, spread]]) / spread
+    return np.column_stack([(points - centre) / spread, np.ones(len(points))]), frame
+
+
+def _seven_point(src: Array, dst: Array) -> list[Array]:
+    """Seven matches leave a pencil of matrices; the solutions are its one or three singular members."""
+    from scipy.linalg import eigvals
+
+    (src, src_frame), (dst, dst_frame) = _normalised(src), _normalised(dst)
+    _, strengths, directions = np.linalg.svd((dst[:, :, None] * src[:, None, :]).reshape(_MINIMAL, 9))
+    if not strengths[-1] > 1e-9 * strengths[0]:
+        return []
+    first, second = directions[_MINIMAL:].reshape(2, 3, 3)
+    roots = eigvals(first, second, homogeneous_eigvals=True).T
+    solutions = [dst_frame.T @ (b.real * first - a.real * second) @ src_frame for a, b in roots if not a.imag]
+    return [_scaled(matrix / np.linalg.norm(matrix)) for matrix in solutions if matrix.any()]
+
+
+def _near_in_first_image(matrix: Array, src: Array, dst: Array, threshold: float) -> Array:
+    lines = dst @ matrix[:2] + matrix[2]
+    a, b, c = lines.T
+    return np.abs(a * src[:, 0] + b * src[:, 1] + c) <= threshold * np.hypot(a, b)
+
+
+def _estimate(src: Array, dst: Array, method: int, threshold: float, seed: int) -> tuple[Array | None, Any]:
+    """The matrix and its inlier rows, or None twice."""
+    if len(src) == _MINIMAL:
+        solutions = _seven_point(src, dst)[: 1 if method in USAC else None]
+        return (np.vstack(solutions), slice(None)) if solutions else (None, None)
+    if method in (0, FM_7POINT):  # OpenCV's reading of them when there are more than seven matches
+        method = FM_LMEDS
+    if method == FM_8POINT:
+        pose = least_squares(src, dst, "fundamental")
+    else:
+        pose = robust(src, dst, "fundamental", _MINIMAL, method, threshold, seed)
+    if pose is None:
+        return None, None
+    rows = inliers_of(pose, src, dst, method, threshold)
+    if method not in (FM_8POINT, FM_LMEDS):  # the engine's threshold is in the second image, OpenCV's in both
+        rows = rows[_near_in_first_image(pose.matrix, src, dst, threshold)[rows]]
+    return _scaled(pose.matrix), rows
+
+
+@raises_like_opencv
+def findFundamentalMat(
+    points1: ArrayLike,
+    points2: ArrayLike,
+    method: Any = FM_RANSAC,
+    ransacReprojThreshold: Any = 3.0,
+    confidence: float = 0.99,
+    maxIters: Any = 1000,
+    mask: Array | None = None,
+    *,
+    params: Any = None,
+) -> tuple[Array | None, Array | None]:
+    """Find a fundamental matrix, as `cv2.findFundamentalMat` does.
+
+    Also with `mask` in the place of `maxIters`, and ``(points1, points2, params[, mask])``.
+
+    Parameters
+    ----------
+    points1, points2 : (n, 2), (n, 1, 2) or homogeneous (n, 3) array_like
+    method : int
+        FM_8POINT for least squares over every match. The others run `find_pose`, or solve exactly seven matches.
+    ransacReprojThreshold : float
+        No inlier lies farther than this from its epipolar line in either image. FM_8POINT and FM_LMEDS ignore it.
+    confidence, maxIters
+        Unused: the search ends by itself.
+    mask : uint8 ndarray of n entries, optional
+        Filled in place.
+    params : UsacParams, optional
+        In place of the method and threshold.
+
+    Returns
+    -------
+    F : (3, 3) ndarray or None
+        For seven matches, (9, 3) where three solutions fit, unless the method is a USAC one.
+    mask : (n, 1) uint8 ndarray or None
+        On failure zeros; None with `params` or fewer than seven matches.
+    """
+    seed = 0
+    if is_params(method):
+        params, mask = method, ransacReprojThreshold if mask is None else mask
+    elif isinstance(maxIters, np.ndarray):
+        mask = maxIters
+    if params is not None:
+        method, ransacReprojThreshold, seed = from_params(params)
+    check_method(method, (0, FM_7POINT, FM_8POINT))
+    fewest = _MINIMAL if method in USAC else 0
+    src, dst = matched_points(("points1", "points2"), points1, points2, (2, 2), fewest, homogeneous=True)
+    if len(src) < _MINIMAL:
+        return None, None
+    matrix, rows = _estimate(src, dst, method, usable(ransacReprojThreshold), seed)
+    return matrix, None if matrix is None and params is not None else mask_of(len(src), rows, mask)
