@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import filter_matches, find_pose, find_poses, fit_pose
+    from .estimator import PoseClustering
     from .io import read_matches
     from .mrf.settings import MRF
     from .recognition.objects import find_objects
@@ -17,6 +18,7 @@ _HOMES = {
     "Clustering": "results",
     "MRF": "mrf.settings",
     "Pose": "results",
+    "PoseClustering": "estimator",
     "filter_matches": "api",
     "find_objects": "recognition.objects",
     "find_pose": "api",
@@ -30,6 +32,7 @@ __all__ = [
     "MRF",
     "Clustering",
     "Pose",
+    "PoseClustering",
     "filter_matches",
     "find_objects",
     "find_pose",
