@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .api import filter_matches, find_pose, find_poses, fit_pose
+    from .batch import find_many
     from .estimator import PoseClustering
     from .io import read_matches
     from .mrf.settings import MRF
@@ -20,6 +21,7 @@ _HOMES = {
     "Pose": "results",
     "PoseClustering": "estimator",
     "filter_matches": "api",
+    "find_many": "batch",
     "find_objects": "recognition.objects",
     "find_pose": "api",
     "find_poses": "api",
@@ -34,6 +36,7 @@ __all__ = [
     "Pose",
     "PoseClustering",
     "filter_matches",
+    "find_many",
     "find_objects",
     "find_pose",
     "find_poses",

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import warmup
+from . import find, fit, warmup
 from .running import Status, guarded
 from .terminal import examples
 
@@ -31,6 +31,8 @@ def register(command: Callable[..., Status | None], epilog: str | None = None) -
     app.command(epilog=epilog)(guarded(command))
 
 
+register(find.find, find.EXAMPLES)
+register(fit.fit, fit.EXAMPLES)
 register(warmup.warmup)
 
 

@@ -9,6 +9,8 @@ _AS_FLAGS = {
     "needs camera=, the 3x3 matrix [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]": "needs --camera fx,fy,cx,cy",
     "use fit_pose": "use poseclust fit",
     "a prior such as poseclust.bayes.Near": "a prior such as --near with --within",
+    "prior NearlyAffine": "--prior nearly-affine",
+    "prior Near ": "--near ",
 } | {f"the {name} option": f"the --{name} option" for name in ("columns", "decimal", "features", "overwrite", "pair")}
 
 

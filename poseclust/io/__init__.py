@@ -11,15 +11,17 @@ from .source import MatchFileError
 from .writing import write_inliers, write_table
 
 if TYPE_CHECKING:
-    from .results import load_result, save_result
+    from .results import Outcome, iter_results, load_result, save_result
 
 __all__ = [
     "FORMATS",
     "MatchFile",
     "MatchFileError",
     "MatchSet",
+    "Outcome",
     "atomic_write",
     "iter_matches",
+    "iter_results",
     "load_result",
     "open_matches",
     "read_matches",
@@ -31,6 +33,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Results bring in Numba, which reading matches does not need."""
-    if name not in ("load_result", "save_result"):
+    if name not in ("Outcome", "iter_results", "load_result", "save_result"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(".results", __name__), name)

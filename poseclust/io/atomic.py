@@ -12,6 +12,19 @@ from typing import BinaryIO
 from .source import StrPath
 
 
+def is_among(path: StrPath, files: Iterable[StrPath | None]) -> bool:
+    """Tell whether `path` is one of the files, under whatever name or link."""
+    return os.path.isfile(path) and any(
+        file and os.path.exists(file) and os.path.samefile(path, file) for file in files
+    )
+
+
+def refuse_input(path: StrPath, inputs: Iterable[StrPath | None]) -> None:
+    """Raise `ValueError` if writing `path` would replace one of the `inputs`."""
+    if is_among(path, inputs):
+        raise ValueError(f"{os.fspath(path)} is the input: write to another file, or set the overwrite option")
+
+
 @contextmanager
 def atomic_write(
     path: StrPath, *, inputs: Iterable[StrPath | None] = (), overwrite: bool = False
@@ -49,12 +62,8 @@ def atomic_write(
         with open(name, "wb") as device:
             yield device
         return
-    if (
-        exists
-        and not overwrite
-        and any(file and os.path.exists(file) and os.path.samefile(name, file) for file in inputs)
-    ):
-        raise ValueError(f"{name} is the input: write to another file, or set the overwrite option")
+    if not overwrite:
+        refuse_input(name, inputs)
     target = Path(name).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ class HlocMatches:
         self.path = source.require_path()
         with self._open(self.path):  # a damaged file is the first thing to report
             self.features = source.features or self._find_features()
+        self.source = replace(source, features=self.features)  # so that writers know it for an input
         with self._open(self.features, f"features {str(self.features)!r}") as features:
             images = list(_groups_holding(features, "keypoints"))
         if not images:

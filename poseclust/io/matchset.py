@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .source import Pair, Source, pair_place
+from .source import Pair, Source, pair_name, pair_place
 
 HINTS = ("scores", "scales", "angles", "noise")
 INDICES = ("templates", "labels")
@@ -51,7 +51,7 @@ class MatchSet:
     @property
     def name(self) -> str:
         """The file's name as it was given, and the pair if there is one."""
-        return f"{self.source.name}, {pair_place(self.pair)}" if self.pair else self.source.name
+        return pair_name(self.source.name, self.pair)
 
     @property
     def hints(self) -> dict[str, NDArray[np.float64]]:

@@ -35,8 +35,8 @@ class MatchFile:
     """
 
     def __init__(self, source: Source) -> None:
-        self.source = source
         self._content = FORMATS[source.format].open(source)
+        self.source = self._content.source
 
     def pairs(self) -> Iterator[Pair | None]:
         """Yield the argument of `read` for each pair, in a stable order.
@@ -120,6 +120,18 @@ def open_matches(
     ImportError
         If the format needs an extra that is not installed.
     """
+    return MatchFile(locate_matches(path, format=format, columns=columns, decimal=decimal, features=features))
+
+
+def locate_matches(
+    path: StrPath,
+    *,
+    format: str | None = None,
+    columns: str | Sequence[str] | None = None,
+    decimal: str | None = None,
+    features: StrPath | None = None,
+) -> Source:
+    """Find a file and tell its format, without parsing it. The arguments are those of `open_matches`."""
     if format is not None and format not in FORMATS:
         raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {format!r}")
     if decimal not in (None, ".", ","):
@@ -127,14 +139,12 @@ def open_matches(
     if isinstance(columns, str):
         columns = PRESETS.get(columns.lower()) or [name.strip() for name in columns.split(",")]
     source = Source.locate(path)
-    return MatchFile(
-        replace(
-            source,
-            format=format or detect_format(source),
-            columns=None if columns is None else tuple(columns),
-            decimal=decimal,
-            features=None if features is None else Path(features).absolute(),
-        )
+    return replace(
+        source,
+        format=format or detect_format(source),
+        columns=None if columns is None else tuple(columns),
+        decimal=decimal,
+        features=None if features is None else Path(features).absolute(),
     )
 
 

@@ -22,6 +22,8 @@ HEAD_BYTES = 16384  # reaches past the #CRS line of a QGIS file
 class Collection(Protocol):
     """A file that holds many pairs."""
 
+    source: Source
+
     def pairs(self) -> Iterator[Pair]:
         """Yield the pairs in a stable order, without loading their matches."""
 
@@ -36,16 +38,19 @@ class Format(NamedTuple):
     signature: bytes | None  # a pattern that the start of the file matches
     open: Callable[[Source], MatchSet | Collection]
     drop_lines: Callable[[Source, Iterable[int]], bytes] | None = None
+    many_pairs: bool = False  # whether `open` gives a Collection
 
 
 FORMATS = {
     "npy": Format((".npy",), rb"\x93NUMPY", read_npy),
     "npz": Format((".npz",), rb"PK\x03\x04", read_npz),
     "matlab": Format((".mat",), rb"MATLAB \d\.\d MAT-file", read_matlab),
-    "colmap": Format((".db",), rb"SQLite format 3\0", ColmapDatabase),
-    "hloc": Format((".h5", ".hdf5"), rb"\x89HDF", HlocMatches),
+    "colmap": Format((".db",), rb"SQLite format 3\0", ColmapDatabase, many_pairs=True),
+    "hloc": Format((".h5", ".hdf5"), rb"\x89HDF", HlocMatches, many_pairs=True),
     "json": Format((".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json),
-    "hugin": Format((".pto",), rb"(?s)# hugin project|(?:.*\n)?c n\d+ N\d+ ", HuginProject, remove_points),
+    "hugin": Format(
+        (".pto",), rb"(?s)# hugin project|(?:.*\n)?c n\d+ N\d+ ", HuginProject, remove_points, many_pairs=True
+    ),
     "qgis": Format((".points",), qgis.SIGNATURE, qgis.read_qgis, qgis.disable_points),
     "bigwarp": Format((), bigwarp.SIGNATURE, bigwarp.read_bigwarp, bigwarp.deactivate_landmarks),
     "table": Format((), None, read_table),

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,15 +13,37 @@ from ..bayes.gaussian import Frame, Gaussian
 from ..camera import Camera
 from ..results import Clustering, Pose
 from .atomic import atomic_write
-from .source import Source, StrPath
+from .source import Pair, Source, StrPath
 
 FORMAT, VERSION = "poseclust-result", 1
+HEAD: dict[str, Any] = {"format": FORMAT, "version": VERSION}
 TERMS = {"U": ("likelihood", "unary", "pair"), "E": ("likelihood", "pair", "clusters")}
 EDGE_COLUMNS = {"first": int, "second": int, "difference": float, "potential": float, "cut": bool}
 NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # strict JSON has no such numbers
 
 Array = NDArray[Any]
 Document = dict[str, Any]
+
+
+class Outcome(NamedTuple):
+    """What came of one pair in a batch.
+
+    Attributes
+    ----------
+    result : Clustering or None
+        None if the pair was bad. Finding nothing is no error.
+    error : str or None
+        What was wrong with it.
+    file : str or None
+        The file that it came from, as that was named.
+    pair : tuple of two str, or None
+        Its images, in formats that hold many pairs.
+    """
+
+    result: Clustering | None
+    error: str | None = None
+    file: str | None = None
+    pair: Pair | None = None
 
 
 def save_result(
@@ -70,7 +92,35 @@ def load_result(path: StrPath) -> Pose | Clustering:
     """
     source = Source.locate(path)
     with source.blame(ValueError, RecursionError):
-        return from_document(json.loads(source.read_bytes()))
+        try:
+            return from_document(json.loads(source.read_bytes()))
+        except json.JSONDecodeError as error:
+            if error.msg == "Extra data":
+                raise ValueError(
+                    f"more follows the first result, at line {error.lineno}; iter_results reads a batch"
+                ) from None
+            raise
+
+
+def iter_results(path: StrPath) -> Iterator[Outcome]:
+    """Stream the JSON Lines that ``poseclust find`` wrote for many pairs.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, or ``"-"`` for standard input.
+
+    Yields
+    ------
+    Outcome
+    """
+    source = Source.locate(path)
+    with source.open() as stream:
+        for number, line in enumerate(stream, 1):
+            if line.strip():
+                with source.blame(ValueError, RecursionError, place=f"line {number}"):
+                    outcome = _outcome(_versioned(json.loads(line)))
+                yield outcome
 
 
 def json_line(document: Document) -> bytes:
@@ -80,14 +130,13 @@ def json_line(document: Document) -> bytes:
 
 def to_document(result: Pose | Clustering, *, field: bool = True) -> Document:
     """Give a result as plain dicts and lists."""
-    head = {"format": FORMAT, "version": VERSION}
     if isinstance(result, Pose):
-        return head | {"kind": "pose"} | _pose_document(result)
+        return HEAD | {"kind": "pose"} | _pose_document(result)
     if not isinstance(result, Clustering):
         raise ValueError(f"result must be a Pose or a Clustering; got {type(result).__name__}")
     has_field = field and not any(isinstance(each, _Stored) and each.graph is None for each in result.snapshots)
     energies = result.energy._asdict()
-    return head | {
+    return HEAD | {
         "kind": "clustering",
         "reason": result.reason,
         "poses": [_pose_document(pose) for pose in result.poses],
@@ -98,8 +147,21 @@ def to_document(result: Pose | Clustering, *, field: bool = True) -> Document:
     }
 
 
+def outcome_document(outcome: Outcome, *, field: bool) -> Document:
+    """Give a line of a batch as plain dicts and lists."""
+    origin = HEAD | {"file": outcome.file, "pair": outcome.pair and list(outcome.pair)}
+    if outcome.result is None:
+        return origin | {"kind": "error", "error": outcome.error}
+    return origin | to_document(outcome.result, field=field)
+
+
 def from_document(document: Any) -> Pose | Clustering:
     """Check what `to_document` gave, and build the result."""
+    entries = _versioned(document)
+    return _pose(entries) if entries.choice("kind", ("pose", "clustering")) == "pose" else _clustering(entries)
+
+
+def _versioned(document: Any) -> "_Entries":
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'expected a saved result, whose "format" is "{FORMAT}"')
     entries = _Entries(document, "")
@@ -107,7 +169,7 @@ def from_document(document: Any) -> Pose | Clustering:
     if version != VERSION:
         advice = "; upgrade poseclust" if version > VERSION else ""
         raise ValueError(f"the result has format version {version}, and this poseclust reads {VERSION}{advice}")
-    return _pose(entries) if entries.choice("kind", ("pose", "clustering")) == "pose" else _clustering(entries)
+    return entries
 
 
 def _listed(values: ArrayLike | None) -> Any:
@@ -298,3 +360,15 @@ def _clustering(entries: _Entries) -> Clustering:
     stored: Any = _Stored(np.arange(len(labels)), sites, clusters, graph)
     reason = entries.value("reason", str) if entries.has("reason") else None
     return Clustering(labels, poses, entries.array("probabilities", len(labels)), reason, (stored,))
+
+
+def _outcome(entries: _Entries) -> Outcome:
+    file, pair = entries.document.get("file"), entries.document.get("pair")
+    entries.expect(isinstance(file, str | None), "file", "a name")
+    entries.expect(
+        pair is None or (isinstance(pair, list) and list(map(type, pair)) == [str, str]), "pair", "two names"
+    )
+    names = None if pair is None else (pair[0], pair[1])
+    if entries.choice("kind", ("clustering", "error")) == "error":
+        return Outcome(None, entries.value("error", str), file, names)
+    return Outcome(_clustering(entries), None, file, names)

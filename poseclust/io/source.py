@@ -105,3 +105,8 @@ def open_text(data: bytes) -> io.TextIOWrapper:
 def pair_place(pair: Pair) -> str:
     """Name a pair in a message, with control characters escaped."""
     return f"pair {pair!r}"
+
+
+def pair_name(file: str, pair: Pair | None) -> str:
+    """Name a file, and the pair if there is one."""
+    return f"{file}, {pair_place(pair)}" if pair else file

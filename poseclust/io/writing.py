@@ -2,7 +2,7 @@
 
 import codecs
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count
 from typing import Any
 
@@ -14,7 +14,7 @@ from .cells import NUMBERS
 from .columns import EXTRAS, plain
 from .matchset import MatchSet
 from .registry import FORMATS
-from .source import StrPath
+from .source import Source, StrPath
 from .table import Table
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
@@ -73,13 +73,18 @@ def write_inliers(path: StrPath, labelled: Iterable[tuple[MatchSet, ArrayLike]],
         lines += matches.rows[_check_labels(matches, labels) < 0].tolist()
     if source is None:
         raise ValueError("labelled holds no matches, so there is no file to copy")
+    content = line_dropper(source)(source, lines)
+    with atomic_write(path, inputs=[source.path], overwrite=overwrite) as stream:
+        stream.write(content)
+
+
+def line_dropper(source: Source) -> Callable[[Source, Iterable[int]], bytes]:
+    """Give the function that takes outliers out of this file, or refuse a format that has none."""
     drop_lines = FORMATS[source.format].drop_lines
     if drop_lines is None:
         editable = ", ".join(name for name, format in FORMATS.items() if format.drop_lines)
         raise source.error(f"outliers can be taken out of {editable} files, not {source.format}; write a table instead")
-    content = drop_lines(source, lines)
-    with atomic_write(path, inputs=[source.path], overwrite=overwrite) as stream:
-        stream.write(content)
+    return drop_lines
 
 
 def as_text(cell: str) -> str:

@@ -1,0 +1,92 @@
+"""Map a function over a long stream through joblib: in order, in bounded memory, with a progress bar."""
+
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import nullcontext
+from itertools import islice
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed, effective_n_jobs, parallel_config
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+# joblib runs ahead of a slow consumer without limit, so it is given the stream a window at a time.
+WINDOW_SECONDS = 0.5  # long against the wait at a window's end, in which workers idle
+FEWEST, MOST = 16, 256  # items a worker in a window
+CHUNKS_A_WORKER = 4  # of what is left of the window
+
+
+def ordered_map(
+    function: Callable[[Item], Value], items: Iterable[Item], workers: int | None = None, client: Any = None
+) -> Generator[Value, None, None]:
+    """Yield ``function(item)`` for each item, which is taken from `items` in the caller's thread.
+
+    Work runs on the Dask `client`, else on the backend of an enclosing ``joblib.parallel_config``, else on threads.
+    """
+    with nullcontext() if client is None else parallel_config("dask", client=client):
+        pool = Parallel(workers or -1, prefer="threads", return_as="generator", batch_size=1, pre_dispatch="all")
+        count = max(effective_n_jobs(workers or -1), 1)
+    return _windows(pool, count, function, iter(items))
+
+
+def _windows(
+    pool: Parallel, workers: int, function: Callable[[Item], Value], items: Iterator[Item]
+) -> Generator[Value, None, None]:
+    share = FEWEST
+    with pool:
+        while True:
+            started = time.perf_counter()
+            window, failure = _take(items, share * workers)
+            if window:
+                chunks = pool([delayed(_apply)(function, chunk) for chunk in _chunks(window, workers)])
+                try:
+                    for values in chunks:
+                        yield from values
+                finally:
+                    with warnings.catch_warnings(action="ignore"):  # joblib warns a consumer who stops early
+                        chunks.close()
+            if failure is not None:
+                raise failure
+            if len(window) < share * workers:
+                return
+            del window, chunks, values
+            share = min(max(int(share * WINDOW_SECONDS / (time.perf_counter() - started)), FEWEST), MOST)
+
+
+def _take(items: Iterator[Item], count: int) -> tuple[list[Item], Exception | None]:
+    """The next items. If the stream itself fails, those before the failure are still worked on."""
+    window: list[Item] = []
+    try:
+        window.extend(islice(items, count))
+    except Exception as error:
+        return window, error
+    return window, None
+
+
+def _chunks(window: list[Item], workers: int) -> Iterator[list[Item]]:
+    """Large chunks first, to spread the cost of dispatch, and single items last, so that workers end together."""
+    start = 0
+    while start < len(window):
+        size = max((len(window) - start) // (CHUNKS_A_WORKER * workers), 1)
+        yield window[start : start + size]
+        start += size
+
+
+def _apply(function: Callable[[Item], Value], chunk: list[Item]) -> list[Value]:
+    return [function(item) for item in chunk]
+
+
+def with_progress(values: Iterable[Value], total: int | None, done: int = 0) -> Generator[Value, None, None]:
+    """Pass the values on, under a progress bar on standard error."""
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+
+    columns = "Pairs", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    console = Console(stderr=True, markup=False, emoji=False, soft_wrap=True)
+    with Progress(*columns, console=console, redirect_stdout=False, refresh_per_second=4) as bar:
+        task = bar.add_task("", total=total, completed=done)
+        for value in values:
+            yield value
+            bar.advance(task)
