@@ -8,6 +8,7 @@ CASES = (
     *((model, 2) for model in ("homography", "affine", "similarity", "rigid", "translation", "fundamental", "auto")),
     *((model, 3) for model in ("affine", "similarity", "rigid", "translation", "pnp")),
 )
+LARGE = 6000  # matches that are enough to bring in the kernels for large inputs
 CAMERA = ((500, 0, 0), (0, 500, 0), (0, 0, 1))
 
 
@@ -22,12 +23,12 @@ def warmup() -> None:
     say("Ready.")
 
 
-def _scene(model: str, dimension: int, depth: float) -> tuple[Any, Any]:
-    """Sixty noisy matches under a pose of the class. `depth` is the extent of 3D points along z."""
+def _scene(model: str, dimension: int, depth: float, size: int = 60) -> tuple[Any, Any]:
+    """Noisy matches under a pose of the class. `depth` is the extent of 3D points along z."""
     import numpy as np
 
     random = np.random.default_rng(0)
-    points = random.uniform(-1, 1, (60, 3)) * (1, 1, depth)
+    points = random.uniform(-1, 1, (size, 3)) * (1, 1, depth)
     before, after = (500 * seen[:, :2] / seen[:, 2:] for seen in (np.add(points, (x, 0, 5)) for x in (0, 1)))
     src = points[:, :dimension]
     src, dst = {"pnp": (points, after), "fundamental": (before, after)}.get(model, (src, src + 1))
@@ -36,6 +37,8 @@ def _scene(model: str, dimension: int, depth: float) -> tuple[Any, Any]:
 
 def _exercise(model: str, dimension: int) -> None:
     """Call each entry point, on a deep scene and on a flat one, which takes other kernels."""
+    import numpy as np
+
     from .. import filter_matches, find_objects, find_pose, find_poses, fit_pose
 
     options: dict[str, Any] = {"camera": CAMERA} if model == "pnp" else {}
@@ -53,3 +56,5 @@ def _exercise(model: str, dimension: int) -> None:
         if model == "homography":
             for method in ("single-pass", "alternation", "alternation-from-dlt", "dlt"):
                 fit_pose(src, dst, method=method)
+            find_poses(src, dst, scales=np.ones(len(src)), angles=np.zeros(len(src)))
+    find_poses(*_scene(model, dimension, 1, LARGE), model, **options)

@@ -180,14 +180,15 @@ def test_compiling_is_announced_once(capsys):
     assert capsys.readouterr().err.count("Compiling") == 1
 
 
-def test_after_warmup_nothing_compiles(run, scene, csv):
-    from numba.core import event
+AFTER_WARMUP = """
+import gc, numba
+from poseclust.cli import app
+app(["warmup"], standalone_mode=False)
+kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
+entries = [each for each in kernels if each.__module__.startswith("poseclust") and each.targetoptions.get("nogil")]
+print(len(entries) > 20, [each.__name__ for each in entries if not each.signatures])
+"""
 
-    run("warmup")
-    src, dst = scene((40, 0), (-60, 90))
-    with event.install_recorder("numba:compile") as compiled:
-        for model in ("auto", "fundamental", "rigid"):
-            poseclust.find_poses(src, dst, model, scales=np.ones(70), angles=np.zeros(70), noise=np.full(70, 0.3))
-            poseclust.find_pose(src, dst, model, threshold=1.0)
-        poseclust.filter_matches(src, dst)
-    assert not compiled.buffer
+
+def test_warmup_reaches_every_kernel_that_python_calls(spawn):
+    assert spawn("-c", AFTER_WARMUP).communicate()[0].strip() == b"True []"
