@@ -1,0 +1,102 @@
+"""Keypoints and descriptors of an image, found at a working size and given in the image's own pixels."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..extras import require
+from ..kernels.records import Array
+from .images import Image
+
+FEWEST_FEATURES = 5  # one more than any homography fits
+_MOST_ENLARGEMENT = 2.0  # beyond this, interpolation brings out no new keypoints
+_MID_GREY = 128
+
+
+class Budget(NamedTuple):
+    """An image is enlarged towards `fewest` pixels, or shrunk to `most`, before its features are found."""
+
+    fewest: float
+    most: float
+
+    def zoom(self, pixels: int) -> float:
+        return min(math.sqrt(np.clip(pixels, self.fewest, self.most) / pixels), _MOST_ENLARGEMENT)
+
+
+# A template fills its image, while a scene holds many small objects.
+TEMPLATE, SCENE = Budget(2e5, 4e5), Budget(1.2e6, 6e6)
+
+
+class Features(NamedTuple):
+    name: str
+    size: tuple[int, int]  # width and height of the image
+    points: Array  # (n, 2)
+    descriptors: Array  # (n, k) float32, compared by Euclidean distance
+    diameters: Array | None
+    angles: Array | None  # radians
+
+    @property
+    def shortage(self) -> str | None:
+        """Why nothing can be found with these features, if so."""
+        if len(self.points) >= FEWEST_FEATURES:
+            return None
+        return f"{self.name} is featureless: it has {len(self.points)} keypoints, and {FEWEST_FEATURES} are the least"
+
+
+def root_sift(grey: Array) -> tuple[Any, Array | None]:
+    """SIFT, with descriptors whose Euclidean distance is the Hellinger distance of their histograms."""
+    sift = require("cv2", "images").SIFT_create(enable_precise_upscale=True)
+    keypoints, histograms = sift.detectAndCompute(grey, None)
+    if histograms is None:
+        return (), None
+    return keypoints, np.sqrt(histograms / np.maximum(histograms.sum(axis=1, keepdims=True), 1))
+
+
+def _working_copy(image: Image, zoom: float) -> Array:
+    cv2 = require("cv2", "images")
+    grey = image.pixels
+    if grey.ndim == 3:  # red and blue weigh the same, so RGB and BGR give one result
+        grey = cv2.transform(np.ascontiguousarray(grey), np.array([[0.25, 0.5, 0.25]]))
+    if image.alpha is not None:
+        opacity = image.alpha / np.float32(255)
+        grey = np.rint(grey * opacity + _MID_GREY * (1 - opacity)).astype(np.uint8)
+    size = [max(round(side * zoom), 1) for side in image.size]
+    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+
+
+def _frames(keypoints: Any) -> tuple[Array, Array | None, Array | None]:
+    """Positions, and the diameters and angles if the extractor measures them."""
+    if not hasattr(keypoints[0], "pt"):
+        return np.asarray(keypoints, float), None, None
+    table = np.array([(*keypoint.pt, keypoint.size, keypoint.angle) for keypoint in keypoints])
+    diameters, degrees = table[:, 2], table[:, 3]
+    return table[:, :2], diameters if diameters.min() > 0 else None, np.radians(degrees) if degrees.min() >= 0 else None
+
+
+def extract(image: Image, budget: Budget, extractor: Any = None) -> Features:
+    """Run `extractor`, which `Recognizer` describes, on the image."""
+    grey = _working_copy(image, budget.zoom(math.prod(image.size)))
+    if hasattr(extractor, "detectAndCompute"):
+        keypoints, descriptors = extractor.detectAndCompute(grey, None)
+    else:
+        keypoints, descriptors = (root_sift if extractor is None else extractor)(grey)
+    if descriptors is None or not len(keypoints):
+        return Features(image.name, image.size, np.empty((0, 2)), np.empty((0, 0), np.float32), None, None)
+    (points, diameters, angles), descriptors = _frames(keypoints), np.asarray(descriptors)
+    if descriptors.ndim != 2 or points.shape != (len(descriptors), 2) or not np.isfinite(descriptors).all():
+        raise ValueError(
+            f"the extractor must return n keypoints and (n, k) finite descriptors; for {image.name} it gave shapes "
+            f"{points.shape} and {descriptors.shape}"
+        )
+    if descriptors.dtype == np.uint8:  # packed bits, whose squared distance is then Hamming's
+        descriptors = np.unpackbits(descriptors, axis=1)
+    stretch = np.divide(image.size, grey.shape[::-1])
+    return Features(
+        image.name,
+        image.size,
+        (points + 0.5) * stretch - 0.5,  # resizing keeps the image's edges in place, not its first pixel's centre
+        descriptors.astype(np.float32),
+        None if diameters is None else diameters * stretch.mean(),
+        angles,
+    )

@@ -1,0 +1,197 @@
+"""Recognition from pictures: features, matches, then `find_objects`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from ..extras import require
+from ..kernels.records import Array
+from ..results import Clustering, Pose
+from .features import SCENE, TEMPLATE, Features, extract
+from .images import Image, ImageLike, read_image
+from .matching import RATIO, ImageMatches, checked_ratio, match_features
+from .objects import find_objects
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detection:
+    """One object in a scene.
+
+    Attributes
+    ----------
+    name : str
+        Its template's name.
+    outline : (4, 2) ndarray
+        Where the template's corners (0, 0), (width, 0), (width, height) and (0, height) lie in the scene.
+    outline_covariance : (4, 2, 2) ndarray
+        The uncertainty of each.
+    log_odds : float
+        Evidence against chance, in nats.
+    pose : Pose
+        From the template's pixels to the scene's.
+    """
+
+    name: str
+    outline: Array
+    outline_covariance: Array
+    log_odds: float
+    pose: Pose
+
+    @property
+    def centre(self) -> Array:
+        """Where the middle of the template lies in the scene."""
+        assert self.pose.corners is not None
+        return self.pose.transform(self.pose.corners.mean(axis=0, keepdims=True))[0]
+
+    @property
+    def corner_std(self) -> Array:
+        """(4,) each corner's standard deviation along its least certain direction, in pixels."""
+        return np.sqrt(np.linalg.eigvalsh(self.outline_covariance)[:, -1])
+
+    def __repr__(self) -> str:
+        x, y = self.centre
+        spread = self.corner_std.max()
+        return f"Detection({self.name!r} at ({x:.1f}, {y:.1f}), corners +- {spread:.2g} px, log odds {self.log_odds:.1f})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Detections(Sequence[Detection]):
+    """The objects in a scene, strongest first, as a sequence of `Detection`.
+
+    Attributes
+    ----------
+    matches : ImageMatches
+        Every match, with its `src`, `dst` and template.
+    clustering : Clustering
+        What `find_objects` made of them; detection i is its pose i.
+    """
+
+    found: tuple[Detection, ...]
+    matches: ImageMatches
+    clustering: Clustering
+
+    @property
+    def reason(self) -> str | None:
+        """Why nothing was found."""
+        return self.clustering.reason
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.found[index]
+
+    def __repr__(self) -> str:
+        return "\n".join(map(repr, self.found)) or f"No object: {self.reason}"
+
+
+class Recognizer:
+    """Holds the features of flat templates, and finds every copy of each in a scene.
+
+    Parameters
+    ----------
+    templates : mapping of name to image, or iterable of paths, optional
+        Each is passed to `add`.
+    model : str
+        The pose class: "homography", "affine", "similarity", "rigid", "translation" or "auto".
+    extractor : cv2.Feature2D or callable, optional
+        In place of SIFT. A callable takes a grey uint8 image and returns keypoints, as `cv2.KeyPoint` or (n, 2)
+        positions, and (n, k) descriptors. uint8 descriptors are packed bits; others are compared by Euclidean distance.
+    ratio : float
+        A match is kept if its descriptor distance is less than this share of the template's next best.
+    """
+
+    def __init__(
+        self,
+        templates: Mapping[str, ImageLike] | Iterable[ImageLike] = (),
+        *,
+        model: str = "homography",
+        extractor: Any = None,
+        ratio: float = RATIO,
+    ) -> None:
+        require("cv2", "images")
+        if not (extractor is None or callable(extractor) or hasattr(extractor, "detectAndCompute")):
+            raise ValueError(f"extractor must be callable or have detectAndCompute; got {extractor!r}")
+        if isinstance(templates, str | PurePath | np.ndarray):
+            raise ValueError("templates must be a list of paths, or a mapping of name to image; got a single image")
+        self.model, self.extractor, self.ratio = model, extractor, checked_ratio(ratio)
+        self._templates: dict[str, Features] = {}
+        for name, image in templates.items() if isinstance(templates, Mapping) else ((None, t) for t in templates):
+            self.add(image, name)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The templates' names; `Pose.template` indexes them."""
+        return tuple(self._templates)
+
+    def add(self, image: ImageLike, name: str | None = None) -> str:
+        """Add a template, cropped to the object or transparent around it, and return its name.
+
+        Parameters
+        ----------
+        image : path-like or (height, width[, channels]) array_like
+        name : str, optional
+            By default the file's name without its suffix, or "template 0" and so on for arrays.
+
+        Raises
+        ------
+        ValueError, OSError
+            Naming an image that is unreadable, too large or featureless, or a name that is taken.
+        """
+        if name is None:
+            name = PurePath(image).stem if isinstance(image, str | PurePath) else f"template {len(self._templates)}"
+        if name in self._templates:
+            raise ValueError(f"there is already a template named {name!r}; give this one another name")
+        features = extract(read_image(image, f"the image of {name!r}"), TEMPLATE, self.extractor)
+        if features.shortage:
+            raise ValueError(features.shortage)
+        self._templates[name] = features
+        return name
+
+    def detect(self, scene: ImageLike | Image, **options: Any) -> Detections:
+        """Find the templates in a scene: `describe`, `match`, then `locate`.
+
+        Parameters
+        ----------
+        scene : path-like or (height, width[, channels]) array_like
+        **options
+            Keywords of `find_objects`, such as `max_poses`, `threshold` or `reflection`.
+
+        Returns
+        -------
+        Detections
+            Empty, with a `reason`, if no template is there or the scene is featureless.
+        """
+        features = self.describe(scene)
+        found = self.locate(self.match(features), **options)
+        found.clustering.reason = features.shortage or found.reason
+        return found
+
+    def describe(self, scene: ImageLike | Image) -> Features:
+        """The scene's keypoints and descriptors."""
+        return extract(read_image(scene, "the scene"), SCENE, self.extractor)
+
+    def match(self, scene: Features) -> ImageMatches:
+        """The matches of every template into a described scene."""
+        if not self._templates:
+            raise ValueError("there is no template to look for; add one first")
+        if scene.shortage:
+            return ImageMatches(np.empty((0, 2)), np.empty((0, 2)), np.empty(0, np.int64), np.empty(0), None, None)
+        return match_features(list(self._templates.values()), scene, self.ratio)
+
+    def locate(self, matches: ImageMatches, **options: Any) -> Detections:
+        """The objects that the matches show; `options` are keywords of `find_objects`."""
+        sizes = [template.size for template in self._templates.values()]
+        result = find_objects(**({"model": self.model, "sizes": sizes} | matches._asdict() | options))
+        names, found = self.names, []
+        for pose in result.poses:
+            outline, covariance = pose.outline, pose.outline_covariance
+            assert not (pose.template is None or pose.log_odds is None or outline is None or covariance is None)
+            found.append(Detection(names[pose.template], outline, covariance, pose.log_odds, pose))
+        return Detections(tuple(found), matches, result)
+
+    def __repr__(self) -> str:
+        return f"Recognizer({len(self._templates)} templates, model={self.model!r})"
