@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .io import read_matches
     from .mrf.settings import MRF
     from .recognition.objects import find_objects
+    from .recognition.recognizer import Recognizer
     from .results import Clustering, Pose
 
 __version__ = "0.1.0"
@@ -20,6 +21,7 @@ _HOMES = {
     "MRF": "mrf.settings",
     "Pose": "results",
     "PoseClustering": "estimator",
+    "Recognizer": "recognition.recognizer",
     "filter_matches": "api",
     "find_many": "batch",
     "find_objects": "recognition.objects",
@@ -35,6 +37,7 @@ __all__ = [
     "Clustering",
     "Pose",
     "PoseClustering",
+    "Recognizer",
     "filter_matches",
     "find_many",
     "find_objects",

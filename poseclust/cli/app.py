@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import find, fit, warmup
+from . import demo, detect, find, fit, match, warmup
 from .running import Status, guarded
 from .terminal import examples
 
@@ -33,6 +33,9 @@ def register(command: Callable[..., Status | None], epilog: str | None = None) -
 
 register(find.find, find.EXAMPLES)
 register(fit.fit, fit.EXAMPLES)
+register(detect.detect, detect.EXAMPLES)
+register(match.match, match.EXAMPLES)
+register(demo.demo)
 register(warmup.warmup)
 
 

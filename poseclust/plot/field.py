@@ -90,7 +90,7 @@ def edges(result: Clustering, points: ArrayLike, *, legend: bool = True, ax: "Ax
     scatter_by_label(axes, at, result.labels, names_for(None, len(result.poses)), legend=False)
     looks = (
         ("kept", ~cut, {"color": "black", "linewidth": 0.6, "zorder": 2.5}),
-        ("cut", cut, {"color": "#E8C5A0", "linewidth": 0.5, "linestyle": ":", "zorder": 1}),
+        ("cut", cut, {"color": "#D9A66B", "linewidth": 0.5, "linestyle": ":", "zorder": 1}),
     )
     if solid:
         lines = require("mpl_toolkits.mplot3d.art3d", "plot").Line3DCollection

@@ -57,17 +57,19 @@ def show_image(ax: Any, image: ArrayLike, left: float = 0.0) -> None:
 
 
 def scatter_by_label(ax: Any, points: Array, labels: Array, names: Sequence[str], legend: bool, ends: int = 1) -> None:
-    """One collection for each pose and one for the outliers, labelled with their counts of matches, of `ends` points each."""
-    area = float(np.clip(16000 / max(len(points), 1), 9, 24))
+    """One collection for each pose and one for the outliers, labelled with their counts. A match has `ends` points."""
+    area = float(np.clip(16000 / max(len(points), 1), 11, 24))
     flat = {"depthshade": False} if points.shape[1] == 3 else {}
     drawn = []
     for label, name in [*enumerate(names), (-1, "outliers")]:
         own = points[labels == label]
-        look = {"edgecolors": "black", "linewidths": 0.3, "zorder": 3, "s": area}
+        look: dict[str, Any] = {"edgecolors": "black", "linewidths": 0.3, "zorder": 3, "s": area}
         if label < 0:
             look = {"linewidths": 0.7, "alpha": 0.7, "zorder": 2, "s": 0.7 * area}
+            if ax.images:  # grey is lost on a photograph
+                look |= {"color": "black", "s": area}
         if len(own):
-            drawn.append(ax.scatter(*own.T, label=f"{name} ({len(own) // ends:,})", **style_of(label), **look, **flat))
+            drawn.append(ax.scatter(*own.T, label=f"{name} ({len(own) // ends:,})", **(style_of(label) | look | flat)))
     if legend and drawn:
         shown = drawn if len(drawn) <= _MOST_IN_LEGEND else [*drawn[: _MOST_IN_LEGEND - 1], drawn[-1]]
         legend_below(ax, shown)
@@ -76,12 +78,13 @@ def scatter_by_label(ax: Any, points: Array, labels: Array, names: Sequence[str]
 def legend_below(ax: Any, handles: list[Any]) -> None:
     """Under the Axes and its labels, where it hides no data."""
     transforms = require("matplotlib.transforms", "plot")
-    drop = 34 if ax.get_xlabel() else 18 if ax.axison else 2
+    drop = 40 if ax.name == "3d" else 34 if ax.get_xlabel() else 18 if ax.axison else 2
     anchor = transforms.offset_copy(ax.transAxes, ax.figure, y=-drop, units="points")
     inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
+    longest = max(len(handle.get_label()) for handle in handles)
     legend = ax.legend(
         handles, [handle.get_label() for handle in handles], loc="upper center", bbox_to_anchor=(0.5, 0),
-        bbox_transform=anchor, ncols=max(int(inches / 1.05), 1), frameon=False, fontsize="small", markerscale=1.6,
+        bbox_transform=anchor, ncols=max(int(inches / (0.1 + 0.06 * longest)), 1), frameon=False, fontsize="small", markerscale=1.6,
         handletextpad=0.3, columnspacing=1.0,
     )  # fmt: skip
     for text in legend.get_texts():

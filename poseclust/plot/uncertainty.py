@@ -75,6 +75,16 @@ def _path(outline: Array, box: bool) -> Array:
     return np.vstack([[outline[a], outline[b], np.full_like(outline[0], np.nan)] for a, b in _BOX_EDGES])
 
 
+def _name_place(outline: Array, box: bool, y_down: bool) -> Array:
+    """The middle of a polygon's top edge, or a point clear above a box."""
+    up = -1 if y_down else 1
+    if box:
+        heights = up * outline[:, -1]
+        return np.append(outline[:, :-1].mean(axis=0), up * (heights.max() + 0.1 * np.ptp(heights)))
+    middles = (outline + np.roll(outline, 1, axis=0)) / 2
+    return middles[np.argmax(up * middles[:, -1])]
+
+
 def outlines(
     poses: Clustering | Pose | Sequence[Pose],
     corners: ArrayLike | None = None,
@@ -105,22 +115,21 @@ def outlines(
     for label, pose in enumerate(listed):
         shape = as_points("corners", pose.corners if corners is None else corners)
         outline, colour = pose.transform(shape), style_of(label)["color"]
-        axes = axes_for(axes, outline.shape[1])
-        axes.plot(*_path(outline, shape.shape == (8, 3)).T, color=colour, lw=1.6, zorder=4, path_effects=_halo(2.8))
+        axes, box = axes_for(axes, outline.shape[1]), shape.shape == (8, 3)
+        axes.plot(*_path(outline, box).T, color=colour, lw=1.6, zorder=4, path_effects=_halo(2.8))
         ellipses(
             outline, pose.transform_covariance(shape), probability=probability, magnify=magnify, color=colour, ax=axes
         )
         if names is not None:
             plate = {"facecolor": "white", "edgecolor": colour, "boxstyle": "round,pad=0.2", "alpha": 0.9}
-            middles = (outline + np.roll(outline, 1, axis=0)) / 2
-            top = middles[np.argmax(middles[:, -1] * (-1 if axes.yaxis_inverted() else 1))]
+            top = _name_place(outline, box, axes.yaxis_inverted())
             look = {"ha": "center", "va": "bottom", "size": "small", "zorder": 6, "in_layout": False}
             axes.text(*top, titles[label], bbox=plate, parse_math=False, **look)
     axes = axes_for(None) if axes is None else axes
     if listed and magnify != 1:
         note = f"{100 * probability:g}% regions, enlarged {magnify:g} times"
         plate = {"facecolor": "white", "edgecolor": "none", "alpha": 0.85, "pad": 2}
-        write = getattr(axes, "text2D", axes.text)
-        write(0.015, 0.02, note, transform=axes.transAxes, size="small", bbox=plate, zorder=6)
+        write, height = (axes.text2D, 0.95) if axes.name == "3d" else (axes.text, 0.02)
+        write(0.015, height, note, transform=axes.transAxes, size="small", bbox=plate, zorder=6)
     axes.set_aspect("equal")
     return axes

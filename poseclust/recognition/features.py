@@ -28,20 +28,28 @@ class Budget(NamedTuple):
 TEMPLATE, SCENE = Budget(2e5, 4e5), Budget(1.2e6, 6e6)
 
 
+class Keypoint(NamedTuple):
+    """What matching reads of a `cv2.KeyPoint`, which cannot itself be sent to another process."""
+
+    pt: tuple[float, float]
+    size: float = 0.0
+    angle: float = -1.0
+
+
 class Features(NamedTuple):
     name: str
     size: tuple[int, int]  # width and height of the image
-    points: Array  # (n, 2)
+    keypoints: list[Keypoint]
     descriptors: Array  # (n, k) float32, compared by Euclidean distance
-    diameters: Array | None
-    angles: Array | None  # radians
 
     @property
     def shortage(self) -> str | None:
         """Why nothing can be found with these features, if so."""
-        if len(self.points) >= FEWEST_FEATURES:
+        if len(self.keypoints) >= FEWEST_FEATURES:
             return None
-        return f"{self.name} is featureless: it has {len(self.points)} keypoints, and {FEWEST_FEATURES} are the least"
+        return (
+            f"{self.name} is featureless: it has {len(self.keypoints)} keypoints, and {FEWEST_FEATURES} are the least"
+        )
 
 
 def root_sift(grey: Array) -> tuple[Any, Array | None]:
@@ -65,15 +73,6 @@ def _working_copy(image: Image, zoom: float) -> Array:
     return cv2.resize(grey, size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
 
 
-def _frames(keypoints: Any) -> tuple[Array, Array | None, Array | None]:
-    """Positions, and the diameters and angles if the extractor measures them."""
-    if not hasattr(keypoints[0], "pt"):
-        return np.asarray(keypoints, float), None, None
-    table = np.array([(*keypoint.pt, keypoint.size, keypoint.angle) for keypoint in keypoints])
-    diameters, degrees = table[:, 2], table[:, 3]
-    return table[:, :2], diameters if diameters.min() > 0 else None, np.radians(degrees) if degrees.min() >= 0 else None
-
-
 def extract(image: Image, budget: Budget, extractor: Any = None) -> Features:
     """Run `extractor`, which `Recognizer` describes, on the image."""
     grey = _working_copy(image, budget.zoom(math.prod(image.size)))
@@ -82,8 +81,9 @@ def extract(image: Image, budget: Budget, extractor: Any = None) -> Features:
     else:
         keypoints, descriptors = (root_sift if extractor is None else extractor)(grey)
     if descriptors is None or not len(keypoints):
-        return Features(image.name, image.size, np.empty((0, 2)), np.empty((0, 0), np.float32), None, None)
-    (points, diameters, angles), descriptors = _frames(keypoints), np.asarray(descriptors)
+        return Features(image.name, image.size, [], np.empty((0, 0), np.float32))
+    keypoints = [each if hasattr(each, "pt") else Keypoint(each) for each in keypoints]
+    points, descriptors = np.array([each.pt for each in keypoints], float), np.asarray(descriptors)
     if descriptors.ndim != 2 or points.shape != (len(descriptors), 2) or not np.isfinite(descriptors).all():
         raise ValueError(
             f"the extractor must return n keypoints and (n, k) finite descriptors; for {image.name} it gave shapes "
@@ -92,11 +92,9 @@ def extract(image: Image, budget: Budget, extractor: Any = None) -> Features:
     if descriptors.dtype == np.uint8:  # packed bits, whose squared distance is then Hamming's
         descriptors = np.unpackbits(descriptors, axis=1)
     stretch = np.divide(image.size, grey.shape[::-1])
-    return Features(
-        image.name,
-        image.size,
-        (points + 0.5) * stretch - 0.5,  # resizing keeps the image's edges in place, not its first pixel's centre
-        descriptors.astype(np.float32),
-        None if diameters is None else diameters * stretch.mean(),
-        angles,
-    )
+    points = (points + 0.5) * stretch - 0.5  # resizing keeps the image's edges in place, not its first pixel's centre
+    zoom = float(stretch.mean())
+    own = [
+        Keypoint((x, y), each.size * zoom, each.angle) for (x, y), each in zip(points.tolist(), keypoints, strict=True)
+    ]
+    return Features(image.name, image.size, own, descriptors.astype(np.float32))

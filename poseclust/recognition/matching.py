@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..extras import require
 from ..kernels.records import Array
 from ..matches import positive_number
+from ..opencv import KeypointMatches, from_keypoints
 from .features import SCENE, Features, extract
 from .images import Image, ImageLike, read_image
 
@@ -14,7 +16,7 @@ RATIO = 0.8
 _BLOCK = 1 << 20  # distances held at once
 
 
-class ImageMatches(NamedTuple):
+class SceneMatches(NamedTuple):
     """Matches in the images' own pixels. The fields are the arguments of `find_objects` with the same names."""
 
     src: Array
@@ -23,11 +25,6 @@ class ImageMatches(NamedTuple):
     scores: Array
     scales: Array | None
     angles: Array | None
-
-    @property
-    def hints(self) -> dict[str, Any]:
-        """The keywords that `find_poses` takes."""
-        return {"scores": self.scores, "scales": self.scales, "angles": self.angles}
 
 
 def checked_ratio(ratio: float) -> float:
@@ -52,35 +49,35 @@ def _nearest(queries: Array, targets: Array) -> tuple[Array, Array]:
     return nearest, np.divide(first, second, out=np.ones(len(first)), where=second > 0)
 
 
-def _match_one(index: int, template: Features, scene: Features, ratio: float) -> ImageMatches:
+def _match_pair(template: Features, scene: Features, ratio: float) -> KeypointMatches:
     nearest, ratios = _nearest(scene.descriptors, template.descriptors)
-    there = np.flatnonzero(ratios < ratio)
-    here, scales, angles = nearest[there], None, None
-    if scene.diameters is not None and template.diameters is not None:
-        scales = scene.diameters[there] / template.diameters[here]
-    if scene.angles is not None and template.angles is not None:
-        angles = (scene.angles[there] - template.angles[here] + np.pi) % (2 * np.pi) - np.pi
-    return ImageMatches(
-        template.points[here], scene.points[there], np.full(len(here), index), 1 - ratios[there], scales, angles
-    )
+    link = require("cv2", "images").DMatch
+    # With the ratio as each match's distance, the most distinctive ones score highest.
+    links = [link(int(nearest[row]), row, float(ratios[row])) for row in np.flatnonzero(ratios < ratio).tolist()]
+    return from_keypoints(template.keypoints, scene.keypoints, links)
 
 
-def match_features(templates: Sequence[Features], scene: Features, ratio: float) -> ImageMatches:
+def _joined(parts: list[KeypointMatches], column: str) -> Any:
+    values = [getattr(part, column) for part in parts]
+    return None if any(each is None for each in values) else np.concatenate(values)
+
+
+def match_features(templates: Sequence[Features], scene: Features, ratio: float) -> SceneMatches:
     """The matches that pass Lowe's ratio test within their template.
 
     The search goes from scene to template. The other way, the copies of an object would fail each other's test.
     """
-    parts = [_match_one(index, template, scene, ratio) for index, template in enumerate(templates)]
-    columns: list[Any] = [
-        None if any(part is None for part in column) else np.concatenate(column) for column in zip(*parts, strict=True)
-    ]
-    return ImageMatches(*columns)
+    parts = [_match_pair(template, scene, ratio) for template in templates]
+    ids = np.repeat(np.arange(len(parts)), [len(part.src) for part in parts])
+    return SceneMatches(
+        templates=ids, **{name: _joined(parts, name) for name in SceneMatches._fields if name != "templates"}
+    )
 
 
 def match_images(
     first: ImageLike | Image, second: ImageLike | Image, *, extractor: Any = None, ratio: float = RATIO
-) -> ImageMatches:
-    """Match two photographs, for `find_poses` or `find_pose`.
+) -> KeypointMatches:
+    """Match two photographs, for ``find_poses(pair.src, pair.dst, **pair.hints)``.
 
     Parameters
     ----------
@@ -99,4 +96,4 @@ def match_images(
     source, target = (extract(image, SCENE, extractor) for image in images)
     if shortage := source.shortage or target.shortage:
         raise ValueError(shortage)
-    return match_features([source], target, ratio)
+    return _match_pair(source, target, ratio)

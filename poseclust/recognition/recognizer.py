@@ -12,7 +12,7 @@ from ..kernels.records import Array
 from ..results import Clustering, Pose
 from .features import SCENE, TEMPLATE, Features, extract
 from .images import Image, ImageLike, read_image
-from .matching import RATIO, ImageMatches, checked_ratio, match_features
+from .matching import RATIO, SceneMatches, checked_ratio, match_features
 from .objects import find_objects
 
 
@@ -54,7 +54,9 @@ class Detection:
     def __repr__(self) -> str:
         x, y = self.centre
         spread = self.corner_std.max()
-        return f"Detection({self.name!r} at ({x:.1f}, {y:.1f}), corners +- {spread:.2g} px, log odds {self.log_odds:.1f})"
+        return (
+            f"Detection({self.name!r} at ({x:.1f}, {y:.1f}), corners +- {spread:.2g} px, log odds {self.log_odds:.1f})"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,14 +65,14 @@ class Detections(Sequence[Detection]):
 
     Attributes
     ----------
-    matches : ImageMatches
+    matches : SceneMatches
         Every match, with its `src`, `dst` and template.
     clustering : Clustering
         What `find_objects` made of them; detection i is its pose i.
     """
 
     found: tuple[Detection, ...]
-    matches: ImageMatches
+    matches: SceneMatches
     clustering: Clustering
 
     @property
@@ -174,18 +176,19 @@ class Recognizer:
         """The scene's keypoints and descriptors."""
         return extract(read_image(scene, "the scene"), SCENE, self.extractor)
 
-    def match(self, scene: Features) -> ImageMatches:
+    def match(self, scene: Features) -> SceneMatches:
         """The matches of every template into a described scene."""
         if not self._templates:
             raise ValueError("there is no template to look for; add one first")
         if scene.shortage:
-            return ImageMatches(np.empty((0, 2)), np.empty((0, 2)), np.empty(0, np.int64), np.empty(0), None, None)
+            return SceneMatches(np.empty((0, 2)), np.empty((0, 2)), np.empty(0, np.int64), np.empty(0), None, None)
         return match_features(list(self._templates.values()), scene, self.ratio)
 
-    def locate(self, matches: ImageMatches, **options: Any) -> Detections:
+    def locate(self, matches: SceneMatches, **options: Any) -> Detections:
         """The objects that the matches show; `options` are keywords of `find_objects`."""
         sizes = [template.size for template in self._templates.values()]
-        result = find_objects(**({"model": self.model, "sizes": sizes} | matches._asdict() | options))
+        arguments: dict[str, Any] = {"model": self.model, "sizes": sizes, **matches._asdict(), **options}
+        result = find_objects(**arguments)
         names, found = self.names, []
         for pose in result.poses:
             outline, covariance = pose.outline, pose.outline_covariance

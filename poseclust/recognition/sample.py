@@ -48,7 +48,7 @@ def sample_scene() -> Sample:
     cv2 = require("cv2", "images")
     temple, flower = load_sample_images().images
     templates = {"temple": temple[30:350, 50:370], "flower": flower[70:380, 160:470]}
-    scene = 0.45 * cv2.resize(temple[187:, :379:-1], _SIZE, interpolation=cv2.INTER_CUBIC).astype(np.float32) + 120
+    scene = 0.4 * cv2.resize(temple[187:, :379:-1], _SIZE, interpolation=cv2.INTER_CUBIC).astype(np.float32) + 150
     truth = []
     for name, light, corners in _PLACEMENTS:
         truth.append((name, np.array(corners, float)))
