@@ -77,13 +77,13 @@ def detect(
     image = read_image(scene)
     recognizer = Recognizer(_named(templates), model=model, ratio=ratio)
     found = recognizer.detect(image, threshold=threshold, max_poses=max_poses, seed=seed)
+    if picture:
+        pictures.draw_detections(picture.axes(*image.size), found, pictures.shown(image))
+        picture.save(overwrite)
     if json:
         _print_json(found, recognizer.names)
     if json or not found:
         say(_summary(found))
     else:
         print_detections(found)
-    if picture:
-        pictures.draw_detections(picture.axes(*image.size), found, pictures.shown(image))
-        picture.save(overwrite)
     return Status.FOUND if found else Status.NOTHING

@@ -46,9 +46,8 @@ def match(
     left, right = read_image(first), read_image(second)
     pair = match_images(left, right, ratio=ratio)
     result = find_poses(pair.src, pair.dst, model, threshold=threshold, max_poses=max_poses, seed=seed, **pair.hints)
-    status = print_result(result, pair.src, pair.dst, as_json=json)
     if picture:
         axes = picture.axes(left.size[0] + right.size[0], max(left.size[1], right.size[1]))
         pairs(result, pair.src, pair.dst, images=(pictures.shown(left), pictures.shown(right)), ax=axes)
         picture.save(overwrite)
-    return status
+    return print_result(result, pair.src, pair.dst, as_json=json)

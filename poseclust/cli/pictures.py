@@ -1,5 +1,6 @@
 """What the commands on photographs share: their options, and drawing and saving a picture."""
 
+import textwrap
 from collections.abc import Iterable
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, Any
@@ -24,6 +25,7 @@ Model = Annotated[
 
 DPI = 110
 _LONGEST_SIDE = 11.0  # inches
+_LETTERS_ACROSS = 150  # of an outline's name that would span the picture
 _ELLIPSE_SHARE = 0.03  # of an outline's extent: the standard deviation that a typical corner is enlarged towards
 
 
@@ -69,8 +71,12 @@ def _magnification(found: "Detections") -> float:
 
 
 def draw_detections(ax: Any, found: "Detections", pixels: Any, legend: bool = False) -> None:
+    import numpy as np
+
     from .. import plot
 
     names = [f"{index} {printable(each.name)}" for index, each in enumerate(found)]
     plot.matches(found.clustering, found.matches.dst, image=pixels, names=names, legend=legend, ax=ax)
-    plot.outlines(found.clustering, names=names, magnify=_magnification(found), ax=ax)
+    room = [int(_LETTERS_ACROSS * np.ptp(each.outline[:, 0]) / max(pixels.shape[:2])) for each in found]
+    wrapped = ["\n".join(textwrap.wrap(name, max(letters, 8))) for name, letters in zip(names, room, strict=True)]
+    plot.outlines(found.clustering, names=wrapped, magnify=_magnification(found), ax=ax)

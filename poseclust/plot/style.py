@@ -82,9 +82,10 @@ def legend_below(ax: Any, handles: list[Any]) -> None:
     anchor = transforms.offset_copy(ax.transAxes, ax.figure, y=-drop, units="points")
     inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
     longest = max(len(handle.get_label()) for handle in handles)
+    columns = max(int(inches / (0.1 + 0.06 * longest)), 1)
     legend = ax.legend(
         handles, [handle.get_label() for handle in handles], loc="upper center", bbox_to_anchor=(0.5, 0),
-        bbox_transform=anchor, ncols=max(int(inches / (0.1 + 0.06 * longest)), 1), frameon=False, fontsize="small", markerscale=1.6,
+        bbox_transform=anchor, ncols=columns, frameon=False, fontsize="small", markerscale=1.6,
         handletextpad=0.3, columnspacing=1.0,
     )  # fmt: skip
     for text in legend.get_texts():

@@ -24,8 +24,9 @@ class Budget(NamedTuple):
         return min(math.sqrt(np.clip(pixels, self.fewest, self.most) / pixels), _MOST_ENLARGEMENT)
 
 
-# A template fills its image, while a scene holds many small objects.
-TEMPLATE, SCENE = Budget(2e5, 4e5), Budget(1.2e6, 6e6)
+# Templates get one size, so that the sharper picture of two look-alikes does not win by having more features.
+TEMPLATE = Budget(1.3e5, 1.3e5)
+SCENE = Budget(1.2e6, 6e6)  # it may hold many small objects
 
 
 class Keypoint(NamedTuple):

@@ -1,0 +1,89 @@
+"""detect, match and demo, as a user runs them."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from poseclust.cli import app
+from poseclust.io import load_result
+from poseclust.recognition.sample import paste, sample_scene
+
+CORNERS = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+COPIES = [(20, 30), (200, 50)]  # top left corners, at half size
+
+
+@pytest.fixture(autouse=True)
+def photos(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    templates, scene = sample_scene().templates, np.full((240, 380, 3), 150, np.float32)
+    for corner in COPIES:
+        paste(scene, templates["temple"], 160 * CORNERS + corner)
+    for name, image in (templates | {"scene": scene.astype(np.uint8)}).items():
+        Image.fromarray(image).save(f"{name}.png")
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, arguments)
+
+
+def test_detect_prints_a_table_and_draws():
+    Path("temple.png").rename("[red]$^$.png")
+    done = run("detect", "scene.png", "flower.png", "[red]$^$.png", "--plot", "found.png")
+    assert done.exit_code == 0
+    centres = sorted(map(float, re.findall(r"\[red\]\$\^\$ +([\d.]+)", done.stdout)))
+    assert centres == pytest.approx([100, 280], abs=0.5)
+    with Image.open("found.png") as picture:
+        assert picture.width > picture.height > 300
+
+
+def test_detect_json_has_names_and_loads_back():
+    done = run("detect", "scene.png", "flower.png", "temple.png", "--json")
+    poses = json.loads(done.stdout)["poses"]
+    assert [pose["name"] for pose in poses] == ["temple"] * 2
+    np.testing.assert_allclose(sorted(pose["outline"][0] for pose in poses), COPIES, atol=1)
+    Path("saved.json").write_text(done.stdout)
+    np.testing.assert_allclose(load_result("saved.json").poses[0].outline_covariance, poses[0]["outline_covariance"])
+
+
+def test_an_absent_object_gives_status_1():
+    done = run("detect", "scene.png", "flower.png", "--plot", "none.svg")
+    assert (done.exit_code, done.stdout) == (1, "")
+    assert "No object" in done.stderr
+    assert "<svg" in Path("none.svg").read_text()
+
+
+def test_match_finds_each_plane():
+    done = run("match", "temple.png", "scene.png", "--model", "similarity", "--json", "--plot", "planes.png")
+    matrices = np.array(sorted((pose["matrix"] for pose in json.loads(done.stdout)["poses"]), key=lambda m: m[0][2]))
+    np.testing.assert_allclose(matrices[:, :2, 2], COPIES, atol=0.5)
+    np.testing.assert_allclose(matrices[:, 0, 0], 0.5, atol=0.01)
+    assert Path("planes.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["detect", "scene.png", "absent.png"], "absent.png: No such file"),
+        (["match", "temple.png", "scene.png", "--plot", "out.txt"], "out.txt must end in"),
+        (["detect", "scene.png", "temple.png", "--plot", "scene.png"], "scene.png is the input"),
+    ],
+)
+def test_bad_input_gives_status_2_and_loses_nothing(arguments, message):
+    before = Path("scene.png").read_bytes()
+    done = run(*arguments)
+    assert done.exit_code == 2
+    assert message in done.stderr
+    assert Path("scene.png").read_bytes() == before
+
+
+def test_the_demo_finds_its_five_planes():
+    done = run("demo")
+    errors = [float(error) for error in re.findall(r"worst corner is (\S+) px", done.stdout)]
+    assert (done.exit_code, len(errors)) == (0, 5)
+    assert max(errors) < 2
+    assert Path("demo.png").exists()
