@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import intrinsic
 
+from .pipeline import NUMBA_RELEASE, Pipeline
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PLAIN_PYTHON = bool(vars(numba.config)["DISABLE_JIT"])
@@ -24,6 +26,8 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # kernels never allocate, so they count no references
 }
+if numba.version_info.short == NUMBA_RELEASE:
+    _OPTIONS["pipeline_class"] = Pipeline
 
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:

@@ -67,6 +67,9 @@ def _try_seed(stage: Stage, sites: Sites, seed: int, variance: float, promise: A
             promise[match] = 0
     if not fall > -(setup.tune[15] if splitting else setup.tune[16]) * cluster.cost:
         return OUTLIER
+    for other in range(1, tally.slots if setup.lazy else 0):
+        if stage.clusters[other].count and fall < setup.tune[25] * stage.clusters[other].log_odds:
+            return OUTLIER
     tally.slots = max(tally.slots, label + 1)
     cluster.restless = True
     claim(stage, label, log(count * len(stage.labels) / horizon), 0.0)
@@ -186,11 +189,10 @@ def move_clusters(
     promise: Array,
 ) -> None:
     """Lower E on this field's graph, starting from the present labels."""
-    setup, tally = setups[0], state.tally[0]
     stage = Stage(
-        setup,
+        setups[0],
         fits[0],
-        tally,
+        state.tally[0],
         points,
         sites.starts,
         sites.adjacent,
@@ -199,6 +201,7 @@ def move_clusters(
         state.clusters[0],
         scratch,
     )
+    setup, tally = stage.setup, stage.tally
     tally.cuts, tally.moves, tally.energy = 0, 0, math.inf
     if tally.slots == 0:
         tally.slots, stage.clusters[OUTLIER].count = 1, points.shape[1]

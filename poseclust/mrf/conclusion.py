@@ -12,7 +12,7 @@ from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey
 from .sites import Sites
 
 # The variance of a Student-t fit over that of least squares, when the noise is Gaussian; by equations a match.
-_INEFFICIENCY = (1.0, 1.16, 1.13, 1.11)
+_INEFFICIENCY = (1.0, 1.295, 1.278, 1.259)
 _NEGLIGIBLE = 5.0  # nats: lower odds than this are left out of a label's probability
 
 

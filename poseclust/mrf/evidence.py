@@ -23,7 +23,7 @@ def log_odds(setup: Record, fit: Record, cluster: Record, points: Array, members
     dst_reach = setup.tune[5] ** 2 * cluster.variance
     if setup.known_variance == 0:
         dst_reach = max(dst_reach, (setup.tune[6] * setup.spreads[1]) ** 2)
-    zoom = setup.spreads[1] / setup.spreads[0] if setup.framing == 2 else cluster.frames[1, 3] / cluster.frames[0, 3]
+    zoom = cluster.frames[1, 3] / cluster.frames[0, 3]
     src_reach = dst_reach / zoom**2
     seen, examined = fit.block, min(len(members), BLOCK)
     distinct, late, total = 0, 0, 0.0

@@ -25,14 +25,12 @@ class Reach(NamedTuple):
     size: int  # its sites are the first this many matches
     zoom: float = 0.0  # dst over src units in joint space; 0 takes it from the keypoints or the spreads
     tolerance: float = 0.0  # if set, neighbours are matches whose distances agree to within this
-    noise: float = 0.0  # the squared error that coarser fields have shown
-    neighbours: int = 0
 
 
 class Field(NamedTuple):
     sites: Sites
     variance: float  # s^2
-    convinced: float  # share of sites with a strong hypothesis
+    zoom: float  # that joint space used at the strongest site
     terms: tuple[float, float, float]  # U now: likelihood, unary, pair
     changes: list[tuple[float, float, float]]  # by each sweep
 
@@ -133,7 +131,7 @@ def _heats(problem: Problem, degree: float) -> list[float]:
 
 def solve_field(problem: Problem, reach: Reach) -> Field:
     setups, points, options, size = problem.setups, problem.points, problem.options, reach.size
-    count = max(min(reach.neighbours or options.mrf.neighbours, size - 1), 1)
+    count = max(min(options.mrf.neighbours, size - 1), 1)
     zooms, hints = _hints(problem, reach)
     nearest = np.empty((size, count), np.uint32)
     if reach.tolerance:
@@ -153,14 +151,13 @@ def solve_field(problem: Problem, reach: Reach) -> Field:
             picks,
             hints,
             binding,
-            reach.noise,
             loosest,
             ballots,
             poses,
             strengths,
             misfits,
         )
-    variance, convinced = field_variance(setups, strengths, misfits)
+    variance = field_variance(setups, strengths, misfits)
 
     starts, adjacent = np.zeros(size + 2, np.int64), np.empty(2 * nearest.size, np.uint32)
     edges = np.empty((EDGE_ROWS, link(nearest, visit, starts, adjacent, np.empty(size, np.uint64))))
@@ -173,4 +170,10 @@ def solve_field(problem: Problem, reach: Reach) -> Field:
             for first, last in _chunks(size, _CHUNK)
         ]
         changes.append(parts[0] if len(parts) == 1 else tuple(np.sum(parts, axis=0)))
-    return Field(sites, variance, convinced, cut_edges(setups, points, sites, variance, edges), changes)
+    return Field(
+        sites,
+        variance,
+        zooms[strengths.argmax() if len(zooms) > 1 else 0],
+        cut_edges(setups, points, sites, variance, edges),
+        changes,
+    )

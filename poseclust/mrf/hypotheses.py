@@ -69,12 +69,12 @@ def _proposal(ballot: Record, index: int) -> Mat:
 @entry
 def hypothesise(
     setups: Array, points: Array, sites: Array, nearest: Array, picks: Array, hints: Array, binding: bool,
-    least: float, most: float, ballots: Array, poses: Array, strengths: Array, misfits: Array,
+    most: float, ballots: Array, poses: Array, strengths: Array, misfits: Array,
 ) -> None:  # fmt: skip
     """Give each of `sites` a pose, its strength (votes beyond its own sample) and its voters' mean squared error.
 
     `hints` is empty, or holds a pose for each site that stands for election, or is taken as it is if `binding`.
-    The squared error that halves a vote is kept between `least` and `most`.
+    The squared error that halves a vote is at most `most`.
     """
     setup, ballot = setups[0], ballots[0]
     fallback = (IDENTITY[0], IDENTITY[1], IDENTITY[2] if setup.dst_dimension == 3 else ZERO)
@@ -90,7 +90,7 @@ def hypothesise(
             if distance > 0:  # matches that share the site's dst point say nothing about its pose
                 set_column(ballot.offsets, SRC, voters, src_offset)
                 set_column(ballot.offsets, DST, voters, dst_offset)
-                ballot.sharpness[voters] = 1 / min(setup.tune[0] ** 2 * distance + least, most)
+                ballot.sharpness[voters] = 1 / min(setup.tune[0] ** 2 * distance, most)
                 voters += 1
         for spare in range(voters, max(nearest.shape[1], 3)):
             for axis in range(6):
@@ -127,14 +127,14 @@ def hypothesise(
 
 
 @entry
-def field_variance(setups: Array, strengths: Array, misfits: Array) -> tuple[float, float]:
-    """The field's noise, squared: the geometric mean misfit of the convincing sites. Also their share of all."""
+def field_variance(setups: Array, strengths: Array, misfits: Array) -> float:
+    """The field's noise, squared: the geometric mean misfit of the convincing sites."""
     total = logs = 0.0
     for site in range(len(strengths)):
         weight = min(strengths[site] / 5, 1.0) ** 6 + 1e-12
         total += weight
         logs += weight * math.log(misfits[site] + setups[0].least_variance)
-    return math.exp(logs / total), total / len(strengths)
+    return math.exp(logs / total)
 
 
 @entry

@@ -11,13 +11,13 @@ from ..kernels.records import EPIPOLAR, PLAIN_ROWS, SAME_SCALE, SHARPNESS, SRC, 
 from ..models.base import call_chart, call_locate, call_place, call_residuals
 from ..models.parts import LEAST_ISOTROPY
 
-TAIL = 3.0  # degrees of freedom: real keypoint errors are far from Gaussian
+TAIL = 2.0  # degrees of freedom: real keypoint errors are far from Gaussian
 # By the number of equations a match gives: log of the Student-t density at zero, for unit scale ...
 _LOG_PEAKS = tuple(
     math.lgamma((TAIL + d) / 2) - math.lgamma(TAIL / 2) - d / 2 * math.log(TAIL * math.pi) for d in range(4)
 )
 # ... and the squared scale that it learns from Gaussian noise of unit variance.
-SCALE_OF_GAUSSIAN = (1.0, 0.629, 0.688, 0.735)
+SCALE_OF_GAUSSIAN = (1.0, 0.5367, 0.6101, 0.6651)
 
 _FRAME_SAMPLE = 48  # members that are enough to centre and scale a cluster
 _MOST_LEVERAGE = 100.0
@@ -95,6 +95,7 @@ def refit(
     for side in range(2):
         for axis in range(4):
             cluster.frames[side, axis] = fit.frames[side, axis]
+    cluster.frames[1, 3] = dst_spread
     if setup.place:
         call_place(setup.place, cluster, points, members)
     cluster.hand = -1.0 if evenness < 0 else 1.0

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..kernels.buffers import new_fit
 from ..kernels.records import CLUSTER, POSTERIOR, Array
+from .bodies import join_bodies
 from .clusters import move_clusters
 from .conclusion import conclude, label_probabilities
 from .field import Field, Reach, solve_field
@@ -52,18 +53,33 @@ class Search:
             self.scratch,
             np.empty(reach.size),
         )
-        self.clusters = state.clusters[0, : state.tally["slots"][0]]
+        self._rank()
+        self.log.append((reach.size, self.counts, int(state.tally["trials"][0])))
+
+    def join_bodies(self) -> None:
+        problem, ranking = self.problem, np.array(self.ranking)
+        join_bodies(problem.setups, self.fits, problem.points, self.field.sites, self.state, self.scratch, ranking)
+        self._rank()
+
+    def _rank(self) -> None:
+        self.clusters = self.state.clusters[0, : self.state.tally["slots"][0]]
         self.counts, self.log_odds = self.clusters["count"].tolist(), self.clusters["log_odds"].tolist()
-        self.ranking = sorted(
-            (slot for slot in range(1, len(self.counts)) if self.counts[slot]),
-            key=self.log_odds.__getitem__,
-            reverse=True,
-        )
+        self.ranking = [slot for slot in range(1, len(self.counts)) if self.counts[slot]]
+        self.ranking.sort(key=self.log_odds.__getitem__, reverse=True)
         if len(self.ranking) > MOST_POSES:
             raise ValueError(
-                f"these matches hold more than {MOST_POSES:,} poses, which is the limit for one call; split them by region"
+                f"these matches hold over {MOST_POSES:,} poses, the limit for a call; split them by region"
             )
-        self.log.append((reach.size, self.counts, int(state.tally["trials"][0])))
+
+    def held(self, slot: int, size: int) -> int:
+        """How many of the first `size` matches a cluster holds."""
+        return int(np.count_nonzero(self.state.labels[0, :size] == slot))
+
+    def zoom(self) -> float:
+        """The median over the clusters of their spread in dst over that in src."""
+        scales = self.clusters["frames"][:, :, 3].tolist()
+        zooms = sorted(scales[slot][1] / scales[slot][0] for slot in self.ranking)
+        return zooms[len(zooms) // 2]
 
     def conclude(self, chosen: Array) -> tuple[Array, Array]:
         """The POSTERIOR records of the `chosen` slots, and each input row's place among them."""

@@ -20,6 +20,12 @@ class Snapshot(NamedTuple):
     rows: Array  # of the caller's input
     camera: Array | None = None
 
+    @property
+    def noise(self) -> float:
+        """s, the field's unit, in dst units."""
+        focal_length = 1.0 if self.camera is None else np.sqrt(abs(np.linalg.det(self.camera)))
+        return float(np.sqrt(self.variance) * np.frombuffer(self.setup, SETUP)["frames"][0, 1, 3] * focal_length)
+
     def matrices(self) -> Array:
         """Each row's pose as a homogeneous matrix."""
         setup = np.frombuffer(self.setup, SETUP)[0]

@@ -37,6 +37,13 @@ def _sizes(sizes: Any, ids: Array, dimension: int) -> Array | None:
     return checked
 
 
+def _distinct(points: Array) -> Array:
+    ordered = points[points[:, 0].argsort()]
+    return ordered[
+        np.append(True, ordered[1:, 1] != ordered[:-1, 1]) | np.append(True, ordered[1:, 0] != ordered[:-1, 0])
+    ]
+
+
 def _corners(src: Array, size: Array | None) -> Array:
     """Of the box from the origin to `size`; without that, of the box round the template's matched points."""
     low, high = (src.min(axis=0), src.max(axis=0)) if size is None else (0 * size, size)
@@ -56,6 +63,7 @@ def find_objects(
     scores: ArrayLike | None = None,
     scales: ArrayLike | None = None,
     angles: ArrayLike | None = None,
+    keep_partial: bool = False,
     reflection: bool = False,
     camera: ArrayLike | None = None,
     distortion: ArrayLike | None = None,
@@ -77,6 +85,9 @@ def find_objects(
         Each match's template. By default there is one.
     sizes : (templates, d) array_like, optional
         Each template's (width, height), or in 3D its box, from the origin. By default the box round its `src` points.
+    keep_partial : bool
+        Also keep poses that cover little of their template, or much less than its best copy does, although no other
+        detection hides the rest. They are mostly other products that share a logo, but may be hidden by unknown things.
     model, noise, noise_covariance, threshold, scores, scales, angles, reflection, camera, distortion
         As for `find_poses`, with any class but "fundamental". Mirrors are not allowed by default.
     max_poses, method, seed, mrf
@@ -92,6 +103,7 @@ def find_objects(
     ids = _template_ids(templates, count)
     boxes = _sizes(sizes, ids, matches.src.shape[1])
 
+    matched: dict[int, Array] = {}
     by_template = ids.argsort(kind="stable")
     candidates, snapshots, probabilities, reasons = [], [], np.ones(count), []
     for rows in np.split(by_template, np.flatnonzero(np.diff(ids[by_template])) + 1):
@@ -102,12 +114,15 @@ def find_objects(
         probabilities[rows] = result.probabilities
         reasons.append(result.reason)
         snapshots += [snapshot._replace(rows=rows) for snapshot in result.snapshots]
-        for pose in result.poses:
-            pose.template, pose.indices = int(ids[rows[0]]), rows[pose.indices]
-            pose.corners = _corners(own.matches.src, None if boxes is None else boxes[pose.template])
-        candidates += result.poses
+        if result.poses:
+            template = int(ids[rows[0]])
+            matched[template] = _distinct(own.matches.src)
+            corners = _corners(own.matches.src, None if boxes is None else boxes[template])
+            for pose in result.poses:
+                pose.template, pose.indices, pose.corners = template, rows[pose.indices], corners
+            candidates += result.poses
 
-    poses = winners(candidates, matches.src, matches.dst)[:most]
+    poses = winners(candidates, matched, matches.src, matches.dst, keep_partial)[:most]
     labels = np.full(count, -1)
     for label, pose in enumerate(poses):
         labels[pose.indices] = label

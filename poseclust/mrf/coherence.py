@@ -1,0 +1,52 @@
+"""Inliers by the field alone: the sites that uncut edges connect to a site which chance cannot explain."""
+
+import math
+
+import numpy as np
+
+from ..kernels.algebra import inner, linear_part
+from ..kernels.jit import entry, kernel
+from ..kernels.records import Array
+from .field import Field
+from .problem import Problem
+from .sites import Sites
+
+_ANCHOR = 3.5  # votes beyond its own sample, and uncut edges, that chance does not give a site
+_SMALL_ANCHOR = 0.6  # the share of all possible votes that will do when the matches are few
+_LEAST_EDGES = 2
+
+
+@kernel
+def _joined(sites: Sites, site: int) -> int:
+    count = 0
+    for edge in range(sites.starts[site], sites.starts[site + 1]):
+        count += sites.uncut[edge]
+    return count
+
+
+@entry
+def _spread(sites: Sites, anchor: float, dimension: int, queue: Array, kept: Array) -> float:
+    """Mark the anchors and all that they reach. Returns the anchors' typical zoom, or 0 if there are none."""
+    count, logs = 0, 0.0
+    for site in range(len(kept)):
+        if min(sites.strengths[site], _joined(sites, site)) > anchor:
+            linear = linear_part(sites.poses[site])
+            logs += math.log(inner(linear, linear) / dimension) / 2
+            kept[site], queue[count] = True, site
+            count += 1
+    zoom, head = math.exp(logs / count) if count else 0.0, 0
+    while head < count:
+        for edge in range(sites.starts[queue[head]], sites.starts[queue[head] + 1]):
+            other = int(sites.adjacent[edge])
+            if sites.uncut[edge] and not kept[other] and _joined(sites, other) >= _LEAST_EDGES:
+                kept[other], queue[count] = True, other
+                count += 1
+        head += 1
+    return zoom
+
+
+def coherent_sites(problem: Problem, field: Field) -> tuple[Array, float]:
+    """Which sites are kept, and the zoom that they show."""
+    possible = min(problem.options.mrf.neighbours, problem.size - 1) - problem.pose_class.sample
+    kept, anchor = np.zeros(problem.size, bool), min(_ANCHOR, max(_SMALL_ANCHOR * possible, 1.5))
+    return kept, _spread(field.sites, anchor, problem.pose_class.dst_dimension, np.empty(problem.size, np.uint32), kept)
