@@ -37,7 +37,7 @@ def _draw(figure: Any, sample: "Sample", found: "Detections") -> None:
     )
     plot.pose_space(found.clustering, found.matches.src, legend=False, ax=panels["space"])
     panels["space"].set_title("Each match's own pose: objects are clusters", size="medium")
-    panels["space"].set(xlabel="where it puts the template's centre: x", ylabel="y")
+    panels["space"].set(xlabel="where it puts one central template point: x", ylabel="y")
     panels["space"].invert_yaxis()
     figure.supxlabel(CREDIT, size="x-small", color="dimgrey")
 

@@ -70,6 +70,11 @@ def _magnification(found: "Detections") -> float:
     return max(factor for factor in (1, 2, 5, 10, 20, 50, 100) if factor == 1 or factor * typical <= _ELLIPSE_SHARE)
 
 
+def _wrapped(name: str, letters: int) -> str:
+    """In lines about as wide as its outline, broken at spaces and after underscores."""
+    return textwrap.fill(name.replace("_", "_ "), max(letters, 10)).replace("_ ", "_")
+
+
 def draw_detections(ax: Any, found: "Detections", pixels: Any, legend: bool = False) -> None:
     import numpy as np
 
@@ -78,5 +83,5 @@ def draw_detections(ax: Any, found: "Detections", pixels: Any, legend: bool = Fa
     names = [f"{index} {printable(each.name)}" for index, each in enumerate(found)]
     plot.matches(found.clustering, found.matches.dst, image=pixels, names=names, legend=legend, ax=ax)
     room = [int(_LETTERS_ACROSS * np.ptp(each.outline[:, 0]) / max(pixels.shape[:2])) for each in found]
-    wrapped = ["\n".join(textwrap.wrap(name, max(letters, 8))) for name, letters in zip(names, room, strict=True)]
+    wrapped = list(map(_wrapped, names, room))
     plot.outlines(found.clustering, names=wrapped, magnify=_magnification(found), ax=ax)
