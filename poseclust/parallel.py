@@ -44,9 +44,11 @@ def _windows(
                 try:
                     for values in chunks:
                         yield from values
-                finally:
-                    with warnings.catch_warnings(action="ignore"):  # joblib warns a consumer who stops early
+                except GeneratorExit:
+                    # joblib warns a consumer who stops early. The module is named, as Python may be shutting down.
+                    with warnings.catch_warnings(module=warnings, action="ignore"):
                         chunks.close()
+                    raise
             if failure is not None:
                 raise failure
             if len(window) < share * workers:

@@ -165,7 +165,7 @@ def _versioned(document: Any) -> "_Entries":
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'expected a saved result, whose "format" is "{FORMAT}"')
     entries = _Entries(document, "")
-    version = entries.value("version", int)
+    version = entries.whole("version")
     if version != VERSION:
         advice = "; upgrade poseclust" if version > VERSION else ""
         raise ValueError(f"the result has format version {version}, and this poseclust reads {VERSION}{advice}")
@@ -256,16 +256,20 @@ class _Entries:
         fits = cells.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, cells.shape, strict=True))
         wanted = f"of shape ({', '.join('n' if n is None else str(n) for n in shape)})" if shape else "a number"
         self.expect(fits, key, wanted)
-        kinds = {kind, int} if kind is float else {kind}
+        kinds = {bool} if kind is bool else {int, float}  # JSON has one kind of number, so 1.0 is whole
         odd = (cell for cell in cells.flat if type(cell) not in kinds)
         sound = all(kind is float and not finite and cell in NOT_FINITE.values() for cell in odd)
         self.expect(sound, key, f"made of finite values of type {kind.__name__}")
         try:
             values: Array = cells.astype(kind)
-        except OverflowError:
-            raise ValueError(f"{self.place}{key} holds a number that is too large") from None
+        except (OverflowError, ValueError):
+            raise ValueError(f"{self.place}{key} holds a number that is out of range") from None
+        self.expect(kind is not int or (values == cells).all(), key, "made of whole numbers")
         self.expect(not finite or np.isfinite(values).all(), key, "finite")
         return values
+
+    def whole(self, key: str) -> int:
+        return int(self.array(key, kind=int))
 
     def number(self, key: str, low: float = -math.inf, high: float = math.inf) -> float:
         value = float(self.array(key, finite=False))
@@ -296,20 +300,29 @@ def _pose(entries: _Entries) -> Pose:
         indices=entries.array("indices", None, kind=int),
         log_odds=entries.number("log_odds") if entries.has("log_odds") else None,
         lens=lens,
-        template=entries.value("template", int) if entries.has("template") else None,
+        template=entries.whole("template") if entries.has("template") else None,
         corners=entries.array("corners", None, len(src.centre)) if entries.has("corners") else None,
-        steps=entries.value("steps", int),
+        steps=entries.whole("steps"),
         converged=entries.value("converged", bool),
         twin=_pose(entries.within("twin")) if entries.has("twin") else None,
         twin_probability=entries.number("twin_probability", 0, 1),
     )
     # The matrix is there for readers. Were an edit to it ignored, the user would get a pose that they did not write.
     matrix = entries.array("matrix", shape[1], shape[1])
-    with np.errstate(all="ignore"):
-        room = 1e-6 * (np.abs(matrix) + pose.std) + 1e-12 * np.abs(matrix).max()
-        agrees = (np.abs(matrix - pose.matrix) <= room).all()
-    entries.expect(agrees, "matrix", "the one that the posterior gives; one of the two has been edited")
+    entries.expect(_agrees(matrix, pose), "matrix", "the one that the posterior gives; one of the two has been edited")
     return pose
+
+
+def _agrees(matrix: Array, pose: Pose) -> bool:
+    """To within another machine's rounding, which follows the size of the terms that cancel in each entry."""
+    gaussian = pose.gaussian
+    with np.errstate(all="ignore"):
+        left, right = gaussian.carriers(
+            pose.model, *(Frame.identity(len(f.centre)) for f in (gaussian.src, gaussian.dst))
+        )
+        own = pose.matrix[: len(left)]
+        terms = abs(left) @ abs(gaussian.mean) @ abs(right) * abs(own).max() / abs(left @ gaussian.mean @ right).max()
+        return bool((abs(matrix[: len(left)] - own) <= 1e-6 * abs(own) + 1e-12 * terms).all())
 
 
 class _Stored(NamedTuple):

@@ -92,3 +92,8 @@ def test_a_dask_cluster_gives_the_same_results(run, colmap):
             run("find", "c.db", "--json", "--dask", cluster.scheduler_address).stdout
             == run("find", "c.db", "--json").stdout
         )
+
+
+def test_a_stream_that_is_still_open_at_exit_prints_nothing(spawn):
+    script = "import itertools, poseclust.parallel as p; s = p.ordered_map(abs, itertools.count(), 2); print(next(s))"
+    assert spawn("-c", script).communicate() == (b"0\n", b"")

@@ -74,6 +74,15 @@ def test_without_the_field_the_rest_loads_and_saves_again(scene):
             touch()
 
 
+def test_another_machines_rounding_is_not_taken_for_an_edit(scene):
+    src = scene((0, 0))[0] + 6e6
+    reloaded(fit_pose(src, src, "affine"))
+    document = json.loads(Path("r.json").read_text())
+    document["matrix"][0][2] += np.spacing(6e6)
+    Path("r.json").write_text(json.dumps(document))
+    np.testing.assert_allclose(load_result("r.json").matrix, np.eye(3), atol=1e-6)
+
+
 def test_infinite_odds_are_strict_json(scene):
     assert reloaded(replace(fit_pose(*scene((1, 1))), log_odds=np.inf)).log_odds == np.inf
 
@@ -86,6 +95,12 @@ def test_version_1_still_loads():
     np.testing.assert_allclose(result.poses[0].transform_covariance([[10, 10]])[0], np.eye(2) * 0.01 / 6, 0.5, 1e-12)
     np.testing.assert_allclose(result.field[0], result.poses[0].matrix, atol=1e-3)
     assert result.to_networkx().has_edge(0, 1)
+
+
+def test_a_result_that_another_program_wrote_again_loads():
+    again = json.dumps(json.loads(VERSION_1.read_text(), parse_int=float), indent=2, sort_keys=True)
+    Path("r.json").write_text(again, encoding="utf-8-sig", newline="\r\n")
+    assert_same_pose(load_result("r.json").poses[0], load_result(VERSION_1).poses[0])
 
 
 def places(node, path=()):
