@@ -4,7 +4,7 @@ import sys
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from . import options, pictures
 from .report import summary
@@ -63,6 +63,9 @@ def detect(
     templates: Annotated[list[str], Argument(metavar="TEMPLATE...", help="A picture of each flat object.")],
     model: pictures.Model = "homography",
     ratio: pictures.Ratio = 0.8,
+    keep_partial: Annotated[
+        bool, Option("--keep-partial", help="Also report objects of which only a part matches the template.")
+    ] = False,
     threshold: options.Threshold = None,
     max_poses: options.MaxPoses = None,
     seed: options.Seed = 0,
@@ -76,7 +79,7 @@ def detect(
     picture = None if plot is None else pictures.Picture(plot, [scene, *templates])
     image = read_image(scene)
     recognizer = Recognizer(_named(templates), model=model, ratio=ratio)
-    found = recognizer.detect(image, threshold=threshold, max_poses=max_poses, seed=seed)
+    found = recognizer.detect(image, keep_partial=keep_partial, threshold=threshold, max_poses=max_poses, seed=seed)
     if picture:
         pictures.draw_detections(picture.axes(*image.size), found, pictures.shown(image))
         picture.save(overwrite)

@@ -160,7 +160,7 @@ class Recognizer:
         ----------
         scene : path-like or (height, width[, channels]) array_like
         **options
-            Keywords of `find_objects`, such as `max_poses`, `threshold` or `reflection`.
+            Keywords of `find_objects`, such as `keep_partial`, `max_poses` or `threshold`.
 
         Returns
         -------

@@ -50,6 +50,14 @@ def test_detect_json_has_names_and_loads_back():
     np.testing.assert_allclose(load_result("saved.json").poses[0].outline_covariance, poses[0]["outline_covariance"])
 
 
+def test_a_mostly_hidden_copy_is_reported_on_request():
+    with Image.open("scene.png") as scene:
+        scene.paste((150, 150, 150), (200, 130, 380, 240))
+        scene.save("hidden.png")
+    for flags, count in (([], 1), (["--keep-partial"], 2)):
+        assert len(json.loads(run("detect", "hidden.png", "temple.png", "--json", *flags).stdout)["poses"]) == count
+
+
 def test_an_absent_object_gives_status_1():
     done = run("detect", "scene.png", "flower.png", "--plot", "none.svg")
     assert (done.exit_code, done.stdout) == (1, "")
