@@ -31,9 +31,15 @@ def _distances(pose: Pose, matches: Matches) -> Array:
     return replace(pose, lens=None).distances(matches.src, matches.dst)
 
 
+def _members(pose: Pose, request: Request, problem: Problem) -> Matches:
+    """The pose's distinct matches, without hints."""
+    rows = pose.indices[problem.first[pose.indices] == pose.indices]
+    return Matches(*request.matches[:4]).take(rows)
+
+
 def _weighted_members(pose: Pose, request: Request, problem: Problem) -> Matches:
     """The pose's distinct matches, with the weights that its Student-t gives them."""
-    matches = request.matches.take(pose.indices[problem.first[pose.indices] == pose.indices])
+    matches = _members(pose, request, problem)
     dimension = matches.dst.shape[1]
     precisions = np.eye(dimension) if matches.precisions is None else matches.precisions
     noise = max(pose.noise / request.dst_unit, 1e-7 * pose.gaussian.dst.scale)
@@ -46,9 +52,13 @@ def _weighted_members(pose: Pose, request: Request, problem: Problem) -> Matches
 def _revised(pose: Pose, scatter: Array, request: Request, problem: Problem) -> Pose | None:
     """The pose with what the engine leaves out: a stated prior, the choice of class, and degenerate layouts."""
     pose_class, thin = request.pose_class, doubt.is_thin(request.pose_class, scatter)
-    if not (thin or request.auto or request.prior is not None or pose_class.framing == EPIPOLAR):
+    noise = pose.noise / request.dst_unit
+    if pose_class.framing == EPIPOLAR and request.prior is None:
+        wider = doubt.with_free_epipole(_members(pose, request, problem), pose.gaussian, noise)
+        return replace(pose, gaussian=wider) if wider else pose
+    if not (thin or request.auto or request.prior is not None):
         return pose
-    members, noise = _weighted_members(pose, request, problem), pose.noise / request.dst_unit
+    members = _weighted_members(pose, request, problem)
     if request.auto:
         pose_class = doubt.choose_class(members, request.reflection)
     if (
@@ -69,8 +79,6 @@ def _revised(pose: Pose, scatter: Array, request: Request, problem: Problem) -> 
         within = _distances(pose, request.matches.take(pose.indices)) <= problem.options.threshold
         pose.indices = pose.indices[within]
         return pose if pose.log_odds and pose.log_odds > 0 and within.sum() > pose_class.minimal else None
-    if pose_class.framing == EPIPOLAR:
-        return replace(pose, gaussian=doubt.with_free_epipole(members, pose.gaussian, noise) or pose.gaussian)
     return with_twin(pose, request, members) if pose_class.framing == CAMERA else pose
 
 
@@ -86,7 +94,9 @@ def _poses(request: Request, search: Search, chosen: Array) -> tuple[list[Pose],
         pose = Pose(
             pose_class.name, gaussian, noise, source, (labels == rank).nonzero()[0], search.log_odds[slot], request.lens
         )
-        if revised := _revised(pose, record["scatter"], request, search.problem):
+        if len(pose.indices) > pose_class.minimal and (
+            revised := _revised(pose, record["scatter"], request, search.problem)
+        ):
             poses.append(revised)
     if request.prior is not None:
         poses.sort(key=lambda pose: -(pose.log_odds or 0))

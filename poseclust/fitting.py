@@ -58,7 +58,7 @@ def posterior(
     elif pose_class.framing == EPIPOLAR and (prior is None or prior == "flat"):
         if wider := doubt.with_free_epipole(matches, fit.gaussian, fit.noise):
             fit = fit._replace(gaussian=wider, unfixed=2)
-    if prior == "flat" and (fit.unfixed or (not has_spare and not abs(fit.evenness) > 1e-3)):
+    if prior == "flat" and (fit.unfixed or not abs(fit.evenness) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)
     return fit
 

@@ -13,6 +13,7 @@ from .kernels.buffers import Matches
 from .kernels.records import LARGEST_COORDINATE, Array
 
 MOST_MATCHES = 5_000_000
+_ROW_SHAPES = ((2,), (3,))
 _ROUND_PIXELS = 0.01  # pixels that are square to within this share need no weights
 
 
@@ -33,6 +34,13 @@ def as_floats(name: str, value: Any) -> Array:
 
 def as_points(name: str, value: Any) -> Array:
     """(n, 2) or (n, 3) points. Kernels check that they are finite, on their way through them."""
+    if (
+        type(value) is np.ndarray
+        and value.shape[1:] in _ROW_SHAPES
+        and value.dtype.kind == "f"
+        and len(value) <= MOST_MATCHES
+    ):
+        return value.astype(float, order="C")  # the usual case, without delay
     if hasattr(value, "__len__") and getattr(value, "ndim", 1) and len(value) > MOST_MATCHES:
         raise ValueError(f"{name} has {len(value):,} rows; the limit is {MOST_MATCHES:,} matches a call")
     points = as_floats(name, value)
@@ -71,7 +79,7 @@ def per_match(name: str, value: Any, count: int, positive: bool = False) -> Arra
     if values.shape not in ((count,), (count, 1)):
         raise ValueError(f"{name} must have shape ({count},), a value for each match; got {values.shape}")
     values = values.reshape(count)
-    if count and not (math.isfinite(values.sum()) and (not positive or values.min() > 0)):
+    if count and not (math.isfinite(values.dot(values)) and (not positive or values[values.argmin()] > 0)):
         require(
             name,
             values,

@@ -33,8 +33,9 @@ def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
         return None
     centre = src.mean(axis=0)
     variances, axes = np.linalg.eigh(np.cov(src.T, bias=True))
-    zoom_squared = matches.dst.var(axis=0).sum() / max(variances.sum(), 1e-300)
-    thin = (variances * zoom_squared < 2 * noise**2) & (variances < _THIN * variances[-1])
+    thin = (variances * matches.dst.var(axis=0).sum() <= 2 * noise**2 * variances.sum()) & (
+        variances < _THIN * variances[-1]
+    )
     if thin.sum() < (1 if pose_class.unary == UNFOLDED else 2) or not pose_class.sample:
         return None
     return matches._replace(src=centre + (src - centre) @ axes[:, ~thin] @ axes[:, ~thin].T)
@@ -42,8 +43,18 @@ def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
 
 def with_free_epipole(matches: Matches, gaussian: Gaussian, noise: float) -> Gaussian | None:
     """If one homography H explains a motion, every F = [e]x H does: the posterior, wide along those."""
-    plane = fit_class(lookup("homography", 2, 2), matches._replace(noise=0.0), True)
-    if len(matches.src) < 6 or not plane.noise < max(_PLANAR * noise, 1e-7 * gaussian.dst.scale):
+    count, homography = len(matches.src), lookup("homography", 2, 2)
+    if count < 6:
+        return None
+    matches = matches._replace(noise=0.0).take(np.arange(0, count, 1 + count // 256))
+    count, plane = len(matches.src), Fitter(homography, matches, True, 0.0).run()
+    # A free epipole can be put through any two wrong matches, and a few more lie on their lines by chance.
+    for _ in range(2 if count > 20 else 0):
+        misses = ((plane.gaussian.mapped(matches.src) - matches.dst) ** 2).sum(axis=1)
+        plane = Fitter(homography, matches.take(misses.argsort()[: count - 3 - count // 30]), True, 0.0).run()
+        if plane.noise > 10 * _PLANAR * noise + 1e-3 * gaussian.dst.scale:
+            break
+    if not plane.noise < max(_PLANAR * noise, 1e-7 * gaussian.dst.scale):
         return None
     matrix = plane.gaussian.between("homography", gaussian.src, gaussian.dst).mean
     family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) / np.linalg.norm(matrix)

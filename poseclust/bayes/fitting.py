@@ -75,7 +75,7 @@ class Fitter(NamedTuple):
     ) -> Fit:
         matches, fits = self.matches, new_fit() if fits is None else fits
         if start is not None:
-            fit = fits[0]
+            fit = fits.view(np.recarray)[0]
             fit.pose.flat = padded(start.mean)
             for side, frame in enumerate((start.src, start.dst)):
                 fit.frames[side, : len(frame.centre)], fit.frames[side, 3] = frame

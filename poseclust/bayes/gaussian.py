@@ -15,22 +15,24 @@ class Frame(NamedTuple):
     centre: tuple[float, ...]
     scale: float
 
-    @classmethod
-    def identity(cls, dimension: int) -> "Frame":
-        return cls((0.0,) * dimension, 1.0)
+    @staticmethod
+    @cache
+    def identity(dimension: int) -> "Frame":
+        return Frame((0.0,) * dimension, 1.0)
 
     def homogeneous(self, points: Array) -> Array:
         """Points in this frame, with a 1 appended."""
-        return np.column_stack([(points - self.centre) / self.scale, np.ones(len(points))])
+        local = np.ones((len(points), len(self.centre) + 1))
+        local[:, :-1] = (points - self.centre) / self.scale
+        return local
 
     def into(self, other: "Frame") -> Array:
         """The matrix, up to scale, that takes coordinates in this frame to coordinates in `other`."""
-        size = len(self.centre) + 1
-        matrix = np.zeros((size, size))
-        for axis in range(size - 1):
-            matrix[axis, axis], matrix[axis, -1] = self.scale, self.centre[axis] - other.centre[axis]
-        matrix[-1, -1] = other.scale
-        return matrix
+        scale, here, there = self.scale, self.centre, other.centre
+        x, y = here[0] - there[0], here[1] - there[1]
+        if len(here) == 2:
+            return np.array((scale, 0.0, x, 0.0, scale, y, 0.0, 0.0, other.scale)).reshape(3, 3)
+        return np.array([[scale, 0, 0, x], [0, scale, 0, y], [0, 0, scale, here[2] - there[2]], [0, 0, 0, other.scale]])
 
 
 @cache
@@ -60,7 +62,7 @@ class Gaussian(NamedTuple):
         src, dst = posterior["frames"].tolist()
         return cls(
             posterior["mean"].take(where),
-            posterior["root"].reshape(-1, 16)[: pose_class.freedom].take(where, axis=1),
+            posterior["flat_root"][: pose_class.freedom].take(where, axis=1),
             Frame(tuple(src[: pose_class.src_dimension]), src[3]),
             Frame(tuple(dst[: pose_class.dst_dimension]), dst[3]),
         )
@@ -79,7 +81,9 @@ class Gaussian(NamedTuple):
         gauge = gauge_of(model, self.mean)
         size = np.vdot(gauge, self.mean)
         mean, root = self.mean / size, self.root / size
-        return self._replace(mean=mean, root=root - np.tensordot(root, gauge)[:, None, None] * mean)
+        return Gaussian(
+            mean, root - root.reshape(-1, mean.size).dot(gauge.ravel())[:, None, None] * mean, self.src, self.dst
+        )
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """Where the points go, and their (m, d, k) derivatives by z."""
@@ -90,7 +94,8 @@ class Gaussian(NamedTuple):
         return mapped * self.dst.scale + self.dst.centre, slopes * self.dst.scale
 
     def mapped(self, points: Array) -> Array:
-        return self._replace(root=self.root[:0]).project(points)[0]
+        image = self.src.homogeneous(points).dot(self.mean.T)
+        return image[:, :-1] * (self.dst.scale / image[:, -1:]) + self.dst.centre
 
     def inverse(self, model: str) -> "Gaussian":
         if model == "fundamental":
@@ -106,20 +111,23 @@ class Gaussian(NamedTuple):
         return Gaussian(self.mean @ link @ first.mean, fewer, first.src, self.dst).regauged(model)
 
 
+def has_unit_corner(model: str, matrix: Array) -> bool:
+    """Whether the last entry sets the scale. A homography's cannot if it sends the origin to infinity."""
+    if model != "homography":
+        return model not in ("pnp", "fundamental")
+    (a, b, u), (c, d, v), (x, y, corner) = matrix.tolist()
+    return corner**2 * (a * a + b * b + c * c + d * d) > 1e-18 * (x * x + y * y) * (u * u + v * v) or (
+        corner != 0 and x == y == 0
+    )
+
+
 def gauge_of(model: str, matrix: Array) -> Array:
     """G such that matrix / sum(G * matrix) follows the class's convention for scale."""
     gauge = np.zeros(matrix.shape)
-    if model == "pnp":  # the 3x3 part is a rotation
-        gauge[:, :3] = matrix[:, :3] / np.sqrt(3 * np.vdot(matrix[:, :3], matrix[:, :3]))
-    elif model == "fundamental" or (model == "homography" and is_at_horizon(matrix)):
-        gauge = matrix / np.linalg.norm(matrix)
-    else:
+    if has_unit_corner(model, matrix):
         gauge[-1, -1] = 1
+    elif model == "pnp":  # the 3x3 part is a rotation
+        gauge[:, :3] = matrix[:, :3] / np.sqrt(3 * np.vdot(matrix[:, :3], matrix[:, :3]))
+    else:
+        gauge = matrix / np.linalg.norm(matrix)
     return gauge
-
-
-def is_at_horizon(matrix: Array) -> bool:
-    """Whether a homography sends the origin to infinity, to within rounding."""
-    (a, b, _), (c, d, _), (x, y, corner) = matrix.tolist()
-    shift = abs(matrix[0, 2]) + abs(matrix[1, 2])
-    return abs(corner) * (abs(a) + abs(b) + abs(c) + abs(d)) <= 1e-9 * (abs(x) + abs(y)) * shift or corner == 0

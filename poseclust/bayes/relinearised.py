@@ -61,12 +61,12 @@ def _prior_energy(fit: Record, freedom: int, weight: float, rows: Array, centre:
     for a in range(freedom):
         position = 0.0
         for k in range(16):
-            position += fit.basis[a, k >> 2, k & 3] * fit.pose[k >> 2, k & 3]
+            position += fit.flat_basis[a, k] * fit.flat_pose[k]
         energy += weight * fit.stiffness[a] * position * position
     for row in range(len(rows)):
         miss = 0.0
         for k in range(16):
-            miss += rows[row, k] * (centre[k] - fit.pose[k >> 2, k & 3])
+            miss += rows[row, k] * (centre[k] - fit.flat_pose[k])
         energy += miss * miss
         for k in range(16):
             fit.gradient[k] += variance * miss * rows[row, k]
@@ -121,11 +121,13 @@ def fit_matches(
         ):
             halvings += 1  # the step overshot
             for k in range(16):
-                fit.pose[k >> 2, k & 3] = (fit.pose[k >> 2, k & 3] + posterior.mean[k >> 2, k & 3]) / 2
+                fit.flat_pose[k] = (fit.flat_pose[k] + posterior.flat_mean[k]) / 2
             continue
         # What a fit with no prior would leave shows the noise, so that exact data stays exact.
         unexplained = max(fit.squares - solve(fit, freedom, _LEAST_VARIANCE, 0.0), 0.0)
-        unfixed = fit.unfixed
+        unfixed = 0
+        for a in range(freedom):
+            unfixed += fit.factor[a, a] < 1e-12
         if not known:
             noise = (unexplained * (spare > 0) + task.noise_count * (task.noise / unit) ** 2) / max(evidence, 1.0)
             variance = noise * widening(max(evidence, 1.0))
@@ -139,11 +141,11 @@ def fit_matches(
             break
         last_squares, last_energy, steps, halvings = fit.squares, energy, steps + 1, 0
         for k in range(16):
-            posterior.mean[k >> 2, k & 3] = fit.pose[k >> 2, k & 3]
-        advance(fit, freedom, 1.0, fit.pose)
+            posterior.flat_mean[k] = fit.flat_pose[k]
+        advance(fit, freedom, 1.0, fit.flat_pose)
 
     if converged and task.most_steps:
-        advance(fit, freedom, 1.0, fit.pose)
+        advance(fit, freedom, 1.0, fit.flat_pose)
         call_chart(setup.chart, fit)
     if not evidence:
         variance = noise = assumed

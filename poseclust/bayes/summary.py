@@ -35,4 +35,4 @@ def summarise(setup: Record, fit: Record, variance: float, posterior: Record) ->
         for b in range(setup.freedom):
             fit.step[b] = a == b
         solve_upper(fit.factor, fit.step, setup.freedom)
-        advance(fit, setup.freedom, math.sqrt(variance), posterior.root[a])
+        advance(fit, setup.freedom, math.sqrt(variance), posterior.flat_root[a])

@@ -6,6 +6,8 @@
 Both are summed over the 16 entries of R, row by row, and then solved on the class's tangent space.
 """
 
+import numpy as np
+
 from ..kernels.algebra import ZERO, Vec, add, column, minus, row_of, set_column, times
 from ..kernels.jit import kernel
 from ..kernels.linear import factorise, solve_lower, solve_upper
@@ -13,6 +15,7 @@ from ..kernels.records import (
     BLOCK,
     DST,
     INFORMATION,
+    LANES,
     PLAIN_ROWS,
     PRECISION,
     PULL,
@@ -26,7 +29,6 @@ from ..models.base import call_linearise
 
 # A direction that nothing else fixes still has this prior standard deviation, in spreads or radians.
 WIDEST = 10.0
-_LANES = 16  # blocks are padded to a multiple of this, which spares vector loops their scalar ends
 
 
 @kernel
@@ -44,9 +46,9 @@ def load_block(fit: Record, points: Array, members: Array, first: int, stride: i
     block, count = fit.block, min(BLOCK, (len(members) - first + stride - 1) // stride)
     src_centre, src_factor = row_of(fit.frames, 0), 1 / fit.frames[0, 3]
     dst_centre, dst_factor = row_of(fit.frames, 1), 1 / fit.frames[1, 3]
-    fit.count = (count + _LANES - 1) // _LANES * _LANES
+    fit.count = (count + LANES - 1) // LANES * LANES  # spares vector loops their scalar ends
     for i in range(fit.count):
-        match = int(members[first + min(i, count - 1) * stride])
+        match = np.uint64(members[first + min(i, count - 1) * stride])
         set_column(block, SRC, i, times(minus(column(points, SRC, match), src_centre), src_factor))
         set_column(block, DST, i, times(minus(column(points, DST, match), dst_centre), dst_factor))
         if points.shape[0] > PLAIN_ROWS:
@@ -134,21 +136,21 @@ def solve(fit: Record, freedom: int, variance: float, prior_weight: float) -> fl
         for k in range(16):
             fit.projected[k] = 0
         for k in range(16):
-            entry = fit.basis[a, k >> 2, k & 3]
+            entry = fit.flat_basis[a, k]
             if entry != 0:
                 pull += entry * fit.gradient[k]
-                position += entry * fit.pose[k >> 2, k & 3]
+                position += entry * fit.flat_pose[k]
                 for col in range(16):
                     fit.projected[col] += entry * fit.normal[k, col]
         for b in range(a + 1):
             value = 0.0
             for k in range(16):
-                value += fit.projected[k] * fit.basis[b, k >> 2, k & 3]
+                value += fit.projected[k] * fit.flat_basis[b, k]
             fit.factor[a, b] = value
         stiffness = variance * prior_weight * fit.stiffness[a]
         fit.factor[a, a] += stiffness + variance / WIDEST**2
         fit.step[a] = pull - stiffness * position
-    fit.unfixed = factorise(fit.factor, freedom, variance / WIDEST**2)
+    factorise(fit.factor, freedom, variance / WIDEST**2)
     solve_lower(fit.factor, fit.step, freedom)
     fall = 0.0
     for a in range(freedom):
@@ -158,9 +160,9 @@ def solve(fit: Record, freedom: int, variance: float, prior_weight: float) -> fl
 
 
 @kernel
-def advance(fit: Record, freedom: int, length: float, pose: Array) -> None:
-    """Add `length` times the step to `pose`."""
+def advance(fit: Record, freedom: int, length: float, flat_pose: Array) -> None:
+    """Add `length` times the step to a pose."""
     for a in range(freedom):
-        for row in range(4):
-            for col in range(4):
-                pose[row, col] += length * fit.step[a] * fit.basis[a, row, col]
+        distance = length * fit.step[a]
+        for k in range(16):
+            flat_pose[k] += distance * fit.flat_basis[a, k]

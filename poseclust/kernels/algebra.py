@@ -9,6 +9,7 @@ from .records import Array
 
 Vec = tuple[float, float, float]
 Mat = tuple[Vec, Vec, Vec]
+Index = int | np.uint64
 
 ZERO: Vec = (0.0, 0.0, 0.0)
 ZEROS: Mat = (ZERO, ZERO, ZERO)
@@ -116,13 +117,19 @@ def weakest_axis(symmetric: Mat) -> Vec:
 
 
 @kernel
-def column(array: Array, row: int, index: int) -> Vec:
+def column(array: Array, row: int, index: Index) -> Vec:
     """Three rows of one column."""
     return array[row, index], array[row + 1, index], array[row + 2, index]
 
 
 @kernel
-def set_column(array: Array, row: int, index: int, value: Vec) -> None:
+def doubled(a: Vec) -> Vec:
+    """In double precision."""
+    return np.float64(a[0]), np.float64(a[1]), np.float64(a[2])
+
+
+@kernel
+def set_column(array: Array, row: int, index: Index, value: Vec) -> None:
     array[row, index], array[row + 1, index], array[row + 2, index] = value
 
 

@@ -1,10 +1,11 @@
 """Validated matches, and the Python side of the records that kernels work in."""
 
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
-from .records import FIT, PRECISION, SHARPNESS, Array
+from .records import FIT, PRECISION, Array
 
 
 class Matches(NamedTuple):
@@ -21,7 +22,7 @@ class Matches(NamedTuple):
     binding: bool = False  # the hypotheses are taken as they are; otherwise they must win the vote
 
     def take(self, rows: Array) -> "Matches":
-        return self._make(field[rows] if isinstance(field, np.ndarray) else field for field in self)
+        return self._make([field.take(rows, axis=0) if isinstance(field, np.ndarray) else field for field in self])
 
 
 def record_from(template: bytes, dtype: np.dtype) -> Array:
@@ -43,8 +44,7 @@ def new_fit() -> Array:
 
 
 def write_precisions(points: Array, precisions: Array) -> None:
-    """Fill the rows of `points` that weigh each match."""
+    """Fill the PRECISION rows of `points`."""
     dimension = precisions.shape[1]
-    for row, (a, b) in enumerate(zip(*np.triu_indices(3), strict=True), PRECISION):
+    for row, (a, b) in enumerate(combinations_with_replacement(range(3), 2), PRECISION):
         points[row] = precisions[:, a, b] if b < dimension else a == b
-    points[SHARPNESS] = np.linalg.slogdet(precisions)[1] / 2

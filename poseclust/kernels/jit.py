@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from .pipeline import NUMBA_RELEASE, Pipeline
@@ -44,6 +45,11 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
 def kernel(function: Function) -> Function:
     """Compile a function that only other kernels call, by name."""
     return cast(Function, _compile(function, no_cpython_wrapper=True))
+
+
+def inlined(function: Function) -> Function:
+    """A kernel that is always written into its callers, because a loop round it must vectorise."""
+    return cast(Function, _compile(function, no_cpython_wrapper=True, forceinline=True))
 
 
 def entry(function: Function) -> Function:
@@ -97,3 +103,22 @@ def _count_bits(_: Any, word: Any) -> Any:
 
 
 count_bits: Callable[[Any], Any] = (lambda word: int(word).bit_count()) if PLAIN_PYTHON else intrinsic(_count_bits)
+
+
+def _copy_plain(source: Any, start: int, target: Any, first: int, count: int) -> None:
+    target[first : first + count] = source[start : start + count]
+
+
+def _copy_run(_: Any, source: Any, start: Any, target: Any, first: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        origin, goal = (
+            builder.gep(context.make_array(signature.args[i])(context, builder, values[i]).data, [values[i + 1]])
+            for i in (0, 2)
+        )
+        cgutils.raw_memcpy(builder, goal, origin, values[4], source.dtype.bitwidth // 8)
+
+    return numba.void(source, numba.int64, target, numba.int64, numba.int64), emit
+
+
+# target[first : first + count] = source[start : start + count], as a few vector moves. Slices take seconds to compile.
+copy_run: Callable[..., None] = _copy_plain if PLAIN_PYTHON else intrinsic(_copy_run)

@@ -7,18 +7,17 @@ from .records import Array
 
 
 @kernel
-def factorise(matrix: Array, size: int, least: float) -> int:
-    """Overwrite the lower triangle with its Cholesky factor, and return how many pivots were lost in rounding.
+def factorise(matrix: Array, size: int, least: float) -> None:
+    """Overwrite the lower triangle with its Cholesky factor.
 
-    Such a direction is cut loose from the later ones and given the precision `least`; its pivot is stored negated.
+    A direction whose pivot is lost in rounding is cut loose from the later ones and given the precision `least`;
+    its pivot is stored negated.
     """
-    lost = 0
     for col in range(size):
         pivot = matrix[col, col]
         for k in range(col):
             pivot -= matrix[col, k] * matrix[col, k]
         sound = pivot > 1e-12 * matrix[col, col]
-        lost += not sound
         root = math.sqrt(pivot if sound else least)
         matrix[col, col] = root if sound else -root
         inverse = 1 / root if sound else 0.0
@@ -27,7 +26,6 @@ def factorise(matrix: Array, size: int, least: float) -> int:
             for k in range(col):
                 value -= matrix[row, k] * matrix[col, k]
             matrix[row, col] = value * inverse
-    return lost
 
 
 @kernel

@@ -8,14 +8,27 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .jit import PLAIN_PYTHON
+
 Array: TypeAlias = np.ndarray[Any, Any]
 Record: TypeAlias = Any
 
 
 def layout(**fields: Any) -> np.dtype:
-    """A record type; a tuple stands for a float64 array of that shape."""
+    """A record type. A tuple stands for a float64 array of that shape.
+
+    A field that ends in 4x4 can also be read as `flat_<name>`, which ends in 16.
+    """
     listed = [(name, (np.float64, kind) if isinstance(kind, tuple) else kind) for name, kind in fields.items()]
-    return np.dtype((np.record, np.dtype(listed, align=True)))
+    plain: Any = np.dtype(listed, align=True)
+    places = dict(plain.fields)
+    for name, kind in fields.items():
+        if isinstance(kind, tuple) and kind[-2:] == (4, 4):
+            places[f"flat_{name}"] = np.dtype((np.float64, (*kind[:-2], 16))), places[name][1]
+    formats, offsets = zip(*places.values(), strict=True)
+    described: Any = {"names": list(places), "formats": formats, "offsets": offsets, "itemsize": plain.itemsize}
+    # Kernels that run as plain Python need fields as attributes, which makes every other access slower.
+    return np.dtype((np.record, np.dtype(described, align=True))) if PLAIN_PYTHON else np.dtype(described, align=True)
 
 
 # Rows of a `points` array, which has a column for each match. The last two are present when noise differs by match.
@@ -35,7 +48,9 @@ BLOCK_ROWS, BLOCK = 36, 128
 LARGEST_COORDINATE = 1e50  # leaves room for the sixth powers in a determinant
 MOST_FREEDOM = 12
 MOST_NEIGHBOURS = 64
-PROPOSALS = 32  # hypotheses that are voted on at once
+MOST_EDGES = 256  # of one site, with those that other sites chose
+LANES = 16  # hypotheses that are proposed at once
+PROPOSALS = 2 * LANES  # and that are voted on at once
 
 # What the unary potential asks of a site's linear part.
 FIXED, ROTATION, CONFORMAL, UNFOLDED = range(4)
@@ -94,7 +109,6 @@ FIT = layout(
     projected=(16,),
     factor=(MOST_FREEDOM, MOST_FREEDOM),  # Cholesky factor of the tangent precision
     step=(MOST_FREEDOM,),
-    unfixed=np.int64,  # directions that neither data nor prior fix
     # Sums over the matches, for learning the noise.
     weights=np.float64,
     squares=np.float64,
@@ -104,9 +118,13 @@ FIT = layout(
     block=(BLOCK_ROWS, BLOCK),
 )
 
+# All in single precision: LLVM vectorises no loop that mixes sizes within one record.
 BALLOT = layout(
-    offsets=(6, MOST_NEIGHBOURS),  # of each neighbour from the site, in src and dst
-    sharpness=np.dtype((np.float32, MOST_NEIGHBOURS)),  # 1 / the squared error that halves its vote
+    # Each neighbour's offset from the site in src and dst, 1 / the squared error that halves its vote, and the vote's
+    # weight. The offsets start again after their end, so that any run of the ring is contiguous.
+    voters=np.dtype((np.float32, (8, MOST_NEIGHBOURS + LANES))),
+    # The offsets of up to three neighbours that each proposal draws on, and its handedness.
+    samples=np.dtype((np.float32, (19, PROPOSALS))),
     maps=np.dtype((np.float32, (9, PROPOSALS))),  # proposed linear parts
     votes=np.dtype((np.float32, PROPOSALS)),
 )
@@ -123,6 +141,7 @@ CLUSTER = layout(
     hand=np.float64,
     frames=(2, 4),  # centre and spread of its matches
     region=(4, 4),  # where it lies, for classes that learn this
+    warped=np.bool_,  # its residuals show a pattern; only a lazy search looks
     restless=np.bool_,  # changed since its last refit
     tested=np.bool_,  # has withstood merging and deletion as it stands
 )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numba
@@ -13,8 +14,8 @@ _FIT, _CLUSTER, _BALLOT = map(numba.from_dtype, (records.FIT, records.CLUSTER, r
 _POINTS, _VALUES, _INDICES = numba.float64[:, ::1], numba.float64[::1], numba.uint32[::1]
 
 SLOTS = {
-    # (ballot, picks): fill `ballot.maps`; each column of `picks` names three neighbours and a handedness.
-    "propose": Slot(numba.void, _BALLOT, numba.int32[:, ::1]),
+    # (ballot): fill `ballot.maps` from `ballot.samples`.
+    "propose": Slot(numba.void, _BALLOT),
     # (fit): turn the affine map in `fit.pose` into a first pose of the class.
     "start": Slot(numba.void, _FIT),
     # (fit): move `fit.pose` onto the class, fill `fit.basis` and `fit.stiffness`, return the pose's isotropy.
@@ -23,7 +24,7 @@ SLOTS = {
     "residuals": Slot(numba.void, _CLUSTER, _POINTS, numba.int64, numba.boolean, _VALUES),
     # (fit): fill the SQUARE, PULL and INFORMATION rows of `fit.block`.
     "linearise": Slot(numba.void, _FIT),
-    # (fit): swap `fit.pose` for the other pose that nearly flat matches allow.
+    # (fit): swap `fit.pose` for one that may lie in another minimum, given the matches in `fit.block`.
     "twin": Slot(numba.void, _FIT),
     # (cluster, points, members): learn `cluster.region`.
     "place": Slot(numba.void, _CLUSTER, _POINTS, _INDICES),
@@ -55,11 +56,11 @@ class PoseClass:
     mirrors: bool = False  # allowed unless the caller says otherwise
     bend: float = 0.0
 
-    @property
+    @cached_property
     def constraints(self) -> int:
         return 1 if self.framing == records.EPIPOLAR else self.dst_dimension
 
-    @property
+    @cached_property
     def minimal(self) -> int:
         """The fewest matches that fix a pose."""
         return max(-(-self.freedom // self.constraints), self.sample + 1)

@@ -42,6 +42,7 @@ from ..kernels.records import (
     SQUARE,
     SRC,
     UNFOLDED,
+    WEIGHT,
     Array,
     Record,
 )
@@ -122,28 +123,45 @@ def linearise(fit: Record) -> None:
                 block[INFORMATION + 4 * _AXES[a] + _AXES[b], i] = weight * dst[a] * dst[b]
 
 
-@entry
-def start(fit: Record) -> None:
-    """The eight-point algorithm, by inverse iteration."""
-    normal, vector = fit.factor, fit.step
+@kernel
+def _eight_point(fit: Record) -> Mat:
+    """The F with the least weighted sum of (dst' F src)^2 over the block, by inverse iteration."""
+    normal, vector, products = fit.factor, fit.step, fit.projected
     for a in range(9):
         vector[a] = 1 / (a + 2)
-        for b in range(a + 1):
-            normal[a, b] = 1e-9 if a == b else 0.0
+        for b in range(9):
+            normal[a, b] = 1e-12 if a == b else 0.0
     for i in range(fit.count):
         src, dst = _homogeneous(fit.block, SRC, i), _homogeneous(fit.block, DST, i)
         for a in range(9):
-            fit.projected[a] = dst[a // 3] * src[a % 3]
-            for b in range(a + 1):
-                normal[a, b] += fit.projected[a] * fit.projected[b]
-    factorise(normal, 9, 1e-9)
-    for _ in range(8):
+            products[a] = dst[a // 3] * src[a % 3]
+        for a in range(9):
+            for b in range(9):
+                normal[a, b] += fit.block[WEIGHT, i] * products[a] * products[b]
+    factorise(normal, 9, 1e-12)
+    for _ in range(5):
         solve_lower(normal, vector, 9)
         solve_upper(normal, vector, 9)
-    _store(
-        fit.pose,
-        ((vector[0], vector[1], vector[2]), (vector[3], vector[4], vector[5]), (vector[6], vector[7], vector[8])),
-    )
+    matrix = (vector[0], vector[1], vector[2]), (vector[3], vector[4], vector[5]), (vector[6], vector[7], vector[8])
+    return blend(ZEROS, matrix, 1 / math.sqrt(inner(matrix, matrix)))
+
+
+@entry
+def start(fit: Record) -> None:
+    """The eight-point algorithm, reweighted. One wrong match far from the rest could steer it, so those weigh little."""
+    block, matrix, typical = fit.block, ZEROS, 1.0
+    for _ in range(4):
+        total = squares = 0.0
+        for i in range(fit.count):
+            src, dst = _homogeneous(block, SRC, i), _homogeneous(block, DST, i)
+            square = dot(dst, apply(matrix, src)) ** 2
+            block[WEIGHT, i] = 1 / ((dot(src, src) + dot(dst, dst)) ** 2 * (1 + square / typical))
+        matrix = _eight_point(fit)
+        for i in range(fit.count):
+            square = dot(_homogeneous(block, DST, i), apply(matrix, _homogeneous(block, SRC, i))) ** 2
+            total, squares = total + block[WEIGHT, i], squares + block[WEIGHT, i] * square
+        typical = squares / total + 1e-30
+    _store(fit.pose, matrix)
 
 
 @entry
@@ -255,6 +273,7 @@ MOTION = PoseClass(
     {
         "propose": propose_plane,
         "start": start,
+        "twin": start,
         "chart": chart,
         "residuals": residuals,
         "linearise": linearise,

@@ -17,6 +17,7 @@ from ..kernels.algebra import (
     column,
     cross,
     dot,
+    doubled,
     inner,
     linear_part,
     set_column,
@@ -27,7 +28,7 @@ from ..kernels.algebra import (
     unit,
     weakest_axis,
 )
-from ..kernels.jit import kernel
+from ..kernels.jit import inlined, kernel
 from ..kernels.records import DST, SRC, Array, Record
 
 # The default prior, in frames where the matches have unit spread along each axis.
@@ -126,8 +127,15 @@ def affine_directions(fit: Record, dimension: int, rotation: Mat) -> int:
 
 
 @kernel
-def offsets_of(ballot: Record, neighbour: int) -> tuple[Vec, Vec]:
-    return column(ballot.offsets, SRC, neighbour), column(ballot.offsets, DST, neighbour)
+def offsets_of(ballot: Record, neighbour: int, index: int) -> tuple[Vec, Vec]:
+    """From the site to one of the neighbours that a proposal draws on, in src and in dst."""
+    samples, row = ballot.samples, 6 * neighbour
+    return doubled(column(samples, row + SRC, index)), doubled(column(samples, row + DST, index))
+
+
+@kernel
+def hand_of(ballot: Record, index: int) -> float:
+    return np.float64(ballot.samples[-1, index])
 
 
 @kernel
@@ -138,34 +146,34 @@ def put_proposal(ballot: Record, index: int, linear: Mat) -> None:
 
 
 @kernel
-def unfolded(linear: Mat, evenness: float, hand: int) -> Mat:
+def unfolded(linear: Mat, evenness: float, hand: float) -> Mat:
     """`linear`, or a map that wins no votes if it has collapsed or has the wrong `hand` (0 for either)."""
     allowed = (evenness if hand else abs(evenness)) > LEAST_ISOTROPY
     return blend(ZEROS, linear, 1.0 if allowed else math.nan)
 
 
 @kernel
-def plane_similarity(ballot: Record, picks: Array, index: int) -> Mat:
+def plane_similarity(ballot: Record, index: int) -> Mat:
     """The similarity that carries one neighbour's src offset to its dst offset."""
-    src, dst = offsets_of(ballot, picks[0, index])
-    hand = picks[3, index]
+    src, dst = offsets_of(ballot, 0, index)
+    hand = hand_of(ballot, index)
     turned = add_outer(add_outer(ZEROS, dst, src), (-dst[1], dst[0], 0.0), (-hand * src[1], hand * src[0], 0.0))
     return blend(ZEROS, turned, 1 / dot(src, src))
 
 
-@kernel
+@inlined
 def triad(first: Vec, second: Vec) -> Mat:
     """Orthonormal axes, as rows, that treat two vectors alike."""
     bisector, normal = unit(add(unit(first), unit(second), 1.0)), unit(cross(first, second))
     return bisector, cross(normal, bisector), normal
 
 
-@kernel
-def space_similarity(ballot: Record, picks: Array, index: int) -> tuple[Mat, float]:
+@inlined
+def space_similarity(ballot: Record, index: int) -> tuple[Mat, float]:
     """The rotation and zoom that carry two neighbours' src offsets to their dst offsets."""
-    src_a, dst_a = offsets_of(ballot, picks[0, index])
-    src_b, dst_b = offsets_of(ballot, picks[1, index])
+    src_a, dst_a = offsets_of(ballot, 0, index)
+    src_b, dst_b = offsets_of(ballot, 1, index)
     before, after = triad(src_a, src_b), triad(dst_a, dst_b)
     rotation = add_outer(add_outer(ZEROS, after[0], before[0]), after[1], before[1])
-    rotation = add_outer(rotation, times(after[2], float(picks[3, index])), before[2])
+    rotation = add_outer(rotation, times(after[2], hand_of(ballot, index)), before[2])
     return rotation, math.sqrt((dot(dst_a, dst_a) + dot(dst_b, dst_b)) / (dot(src_a, src_a) + dot(src_b, src_b)))

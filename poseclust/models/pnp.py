@@ -27,7 +27,7 @@ from ..kernels.jit import entry, kernel
 from ..kernels.records import CAMERA, CONFORMAL, PROPOSALS, Array, Record
 from .base import PoseClass
 from .mapping import GEOMETRY
-from .parts import TURNS, offsets_of, put_proposal, shift_directions, space_rotation
+from .parts import TURNS, hand_of, offsets_of, put_proposal, shift_directions, space_rotation
 
 _ROWS = (0, 1, 3)
 
@@ -46,11 +46,11 @@ def _store(pose: Array, linear: Mat, shift: Vec) -> None:
 
 
 @entry
-def propose(ballot: Record, picks: Array) -> None:
+def propose(ballot: Record) -> None:
     """Scaled orthographic views of the triangle that the site makes with two neighbours; each has two."""
     for index in range(PROPOSALS):
-        src_a, dst_a = offsets_of(ballot, picks[0, index])
-        src_b, dst_b = offsets_of(ballot, picks[1, index])
+        src_a, dst_a = offsets_of(ballot, 0, index)
+        src_b, dst_b = offsets_of(ballot, 1, index)
         normal = cross(src_a, src_b)
         inverse = 1 / dot(normal, normal)
         dual_a, dual_b = times(cross(src_b, normal), inverse), times(cross(normal, src_a), inverse)
@@ -59,7 +59,9 @@ def propose(ballot: Record, picks: Array) -> None:
         real, imaginary = dot(y, y) - dot(x, x), -2 * dot(x, y)
         size = math.sqrt(real * real + imaginary * imaginary)
         u, v = math.sqrt(max(size + real, 0.0) / 2), math.copysign(math.sqrt(max(size - real, 0.0) / 2), imaginary)
-        put_proposal(ballot, index, add_outer(within, (u, v, 0.0), times(normal, picks[3, index] * math.sqrt(inverse))))
+        put_proposal(
+            ballot, index, add_outer(within, (u, v, 0.0), times(normal, hand_of(ballot, index) * math.sqrt(inverse)))
+        )
 
 
 @entry

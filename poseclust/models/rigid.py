@@ -4,7 +4,7 @@ import math
 
 from ..kernels.algebra import ZEROS, Mat, blend, inner, linear_part, set_linear_part
 from ..kernels.jit import entry, kernel
-from ..kernels.records import PROPOSALS, ROTATION, SAME_SCALE, Array, Record
+from ..kernels.records import PROPOSALS, ROTATION, SAME_SCALE, Record
 from .base import PoseClass
 from .mapping import GEOMETRY
 from .parts import (
@@ -20,16 +20,16 @@ from .parts import (
 
 
 @entry
-def propose_plane(ballot: Record, picks: Array) -> None:
+def propose_plane(ballot: Record) -> None:
     for index in range(PROPOSALS):
-        linear = plane_similarity(ballot, picks, index)
+        linear = plane_similarity(ballot, index)
         put_proposal(ballot, index, blend(ZEROS, linear, math.sqrt(2 / inner(linear, linear))))
 
 
 @entry
-def propose_space(ballot: Record, picks: Array) -> None:
+def propose_space(ballot: Record) -> None:
     for index in range(PROPOSALS):
-        put_proposal(ballot, index, space_similarity(ballot, picks, index)[0])
+        put_proposal(ballot, index, space_similarity(ballot, index)[0])
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from ..kernels.algebra import ZEROS, Mat, blend, inner, linear_part, set_linear_part
 from ..kernels.jit import entry, kernel
-from ..kernels.records import CONFORMAL, PROPOSALS, SEPARATE, Array, Record
+from ..kernels.records import CONFORMAL, PROPOSALS, SEPARATE, Record
 from .base import PoseClass
 from .mapping import GEOMETRY
 from .parts import (
@@ -16,15 +16,15 @@ from .parts import (
 
 
 @entry
-def propose_plane(ballot: Record, picks: Array) -> None:
+def propose_plane(ballot: Record) -> None:
     for index in range(PROPOSALS):
-        put_proposal(ballot, index, plane_similarity(ballot, picks, index))
+        put_proposal(ballot, index, plane_similarity(ballot, index))
 
 
 @entry
-def propose_space(ballot: Record, picks: Array) -> None:
+def propose_space(ballot: Record) -> None:
     for index in range(PROPOSALS):
-        rotation, zoom = space_similarity(ballot, picks, index)
+        rotation, zoom = space_similarity(ballot, index)
         put_proposal(ballot, index, blend(ZEROS, rotation, zoom))
 
 

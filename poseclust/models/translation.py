@@ -2,7 +2,7 @@
 
 from ..kernels.algebra import IDENTITY, ZERO, set_linear_part
 from ..kernels.jit import entry
-from ..kernels.records import FIXED, PROPOSALS, SAME_SCALE, Array, Record
+from ..kernels.records import FIXED, PROPOSALS, SAME_SCALE, Record
 from .base import PoseClass
 from .mapping import GEOMETRY
 from .parts import put_proposal, shift_directions
@@ -11,13 +11,13 @@ _PLANE_IDENTITY = (IDENTITY[0], IDENTITY[1], ZERO)
 
 
 @entry
-def propose_plane(ballot: Record, picks: Array) -> None:
+def propose_plane(ballot: Record) -> None:
     for index in range(PROPOSALS):
         put_proposal(ballot, index, _PLANE_IDENTITY)
 
 
 @entry
-def propose_space(ballot: Record, picks: Array) -> None:
+def propose_space(ballot: Record) -> None:
     for index in range(PROPOSALS):
         put_proposal(ballot, index, IDENTITY)
 

@@ -3,10 +3,12 @@
 import math
 
 from ..bayes.frames import reframe
+from ..bayes.wiener import load_block
 from ..kernels.algebra import log
 from ..kernels.jit import entry, kernel
-from ..kernels.records import EPIPOLAR, SURPRISE, Array
+from ..kernels.records import BLOCK, EPIPOLAR, SURPRISE, Array
 from ..models.base import call_residuals, call_twin
+from .evidence import is_warped
 from .growth import begin, grow, patch_around
 from .labelling import (
     OUTLIER,
@@ -22,20 +24,23 @@ from .labelling import (
 from .likelihood import Scratch, enter, refit
 from .sites import Sites
 
+_SPLIT_SAMPLE = 2048
+
 
 @kernel
 def _rank_seeds(stage: Stage, sites: Sites, splitting: bool, promise: Array) -> None:
     """Rate each site as a seed: an outlier by its uncut edges, a member by how badly its cluster fits round it."""
-    labels = stage.labels
+    labels, share = stage.labels, stage.setup.constraints / stage.setup.dst_dimension
     for site in sites.visit:
         joined, misfit, label = 0, 0.0, labels[site]
         if (label != OUTLIER) == splitting:
             cluster = stage.clusters[label]
+            best = cluster.peak + (cluster.region[3, 3] if stage.setup.place else 0.0)
             for edge in range(sites.starts[site], sites.starts[site + 1]):
                 other = sites.adjacent[edge]
                 joined += sites.uncut[edge] and (splitting or labels[other] == OUTLIER)
                 if splitting and sites.uncut[edge]:
-                    misfit += cluster.peak + min(stage.points[SURPRISE, other], cluster.ceiling) - stage.gains[other]
+                    misfit += best + share * min(stage.points[SURPRISE, other], cluster.ceiling) - stage.gains[other]
         if joined <= stage.setup.sample:
             promise[site] = 0
         else:
@@ -53,21 +58,25 @@ def _try_seed(stage: Stage, sites: Sites, seed: int, variance: float, promise: A
         label += 1
     cluster = stage.clusters[label]
     splitting = stage.labels[seed] != OUTLIER
-    count = patch_around(sites, seed, int(setup.tune[13] if setup.framing != EPIPOLAR else setup.tune[14]), members)
+    count = patch_around(
+        sites, seed, int(setup.tune[13] if setup.framing != EPIPOLAR else setup.tune[6 if splitting else 14]), members
+    )
     for site in members[:count]:
         promise[site] = 0
     if label == len(stage.clusters) - 1:
         return OUTLIER
     tally.trials += 1
-    begin(setup, stage.fit, cluster, stage.points, sites.poses[seed], members[:count], variance)
+    begin(setup, stage.fit, cluster, stage.points, sites.poses[seed].pose, members[:count], variance)
     horizon = min(len(stage.labels), max(8 * len(promise), 256))
+    if splitting:  # a sample of a large cluster shows its parts
+        horizon = min(horizon, len(stage.labels) * _SPLIT_SAMPLE // stage.clusters[stage.labels[seed]].count)
     count, fall = grow(stage, cluster, count, horizon)
     for match in members[:count]:
         if match < len(promise) and not splitting:
             promise[match] = 0
     if not fall > -(setup.tune[15] if splitting else setup.tune[16]) * cluster.cost:
         return OUTLIER
-    for other in range(1, tally.slots if setup.lazy else 0):
+    for other in range(1, tally.slots if setup.lazy and not splitting else 0):
         if stage.clusters[other].count and fall < setup.tune[25] * stage.clusters[other].log_odds:
             return OUTLIER
     tally.slots = max(tally.slots, label + 1)
@@ -120,8 +129,9 @@ def _flip(stage: Stage, label: int) -> None:
     setup, fit, cluster, members = stage.setup, stage.fit, stage.clusters[label], stage.scratch.members
     own = members[: members_of(stage.labels, label, members)]
     enter(setup, fit, cluster, stage.points, own)
+    fit.count = load_block(fit, stage.points, own, 0, 1 + len(own) // BLOCK)
     call_twin(setup.twin, fit)
-    reframe(fit.pose, fit.frames, False, False, cluster.pose)
+    reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
     cluster.restless = True
 
 
@@ -187,8 +197,9 @@ def move_clusters(
     state: Labelling,
     scratch: Scratch,
     promise: Array,
-) -> None:
-    """Lower E on this field's graph, starting from the present labels."""
+    splitting: bool,
+) -> int:
+    """Lower E on this field's graph, starting from the present labels. Returns the number of slots in use."""
     stage = Stage(
         setups[0],
         fits[0],
@@ -214,7 +225,7 @@ def move_clusters(
     keep_if_lower(stage, state)
     for turn in range(int(setup.tune[24])):
         born = _seed_clusters(stage, state, sites, variance, False, promise)
-        if tally.slots > 1 and not setup.lazy:
+        if tally.slots > 1 and (splitting or not setup.lazy):
             born = _seed_clusters(stage, state, sites, variance, True, promise)
         else:
             born = 0
@@ -223,3 +234,7 @@ def move_clusters(
             break
     settle(stage, 30)
     keep_if_lower(stage, state)
+    for label in range(1, tally.slots if setup.lazy else 0):
+        cluster, own = stage.clusters[label], scratch.members[: members_of(stage.labels, label, scratch.members)]
+        cluster.warped = len(own) > 0 and is_warped(setup, stage.fit, cluster, points, own)
+    return tally.slots

@@ -30,7 +30,7 @@ def _spread(sites: Sites, anchor: float, dimension: int, queue: Array, kept: Arr
     count, logs = 0, 0.0
     for site in range(len(kept)):
         if min(sites.strengths[site], _joined(sites, site)) > anchor:
-            linear = linear_part(sites.poses[site])
+            linear = linear_part(sites.poses[site].pose)
             logs += math.log(inner(linear, linear) / dimension) / 2
             kept[site], queue[count] = True, site
             count += 1
@@ -48,5 +48,5 @@ def _spread(sites: Sites, anchor: float, dimension: int, queue: Array, kept: Arr
 def coherent_sites(problem: Problem, field: Field) -> tuple[Array, float]:
     """Which sites are kept, and the zoom that they show."""
     possible = min(problem.options.mrf.neighbours, problem.size - 1) - problem.pose_class.sample
-    kept, anchor = np.zeros(problem.size, bool), min(_ANCHOR, max(_SMALL_ANCHOR * possible, 1.5))
+    kept, anchor = np.zeros(len(field.sites.visit), bool), min(_ANCHOR, max(_SMALL_ANCHOR * possible, 1.5))
     return kept, _spread(field.sites, anchor, problem.pose_class.dst_dimension, np.empty(problem.size, np.uint32), kept)

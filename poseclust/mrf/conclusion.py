@@ -6,13 +6,14 @@ from ..bayes.summary import summarise, widening
 from ..bayes.wiener import accumulate, solve
 from ..kernels.jit import entry, kernel
 from ..kernels.records import Array, Record
-from ..models.base import call_chart
+from ..models.base import call_chart, call_residuals
 from .labelling import OUTLIER, Labelling, cut_cost, members_of, new_cuts
 from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey
 from .sites import Sites
 
 # The variance of a Student-t fit over that of least squares, when the noise is Gaussian; by equations a match.
 _INEFFICIENCY = (1.0, 1.295, 1.278, 1.259)
+_FEW_MATCHES = 0.6  # Huber's correction for few matches: the relative variance of the weighted pull's slope
 _NEGLIGIBLE = 5.0  # nats: lower odds than this are left out of a label's probability
 
 
@@ -31,6 +32,7 @@ def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, membe
         spare = max(constraints * count - setup.freedom, 1)
         noise = fit.squares / spare / SCALE_OF_GAUSSIAN[constraints]
         variance = max(fit.pulls / spare / (fit.slopes / count) ** 2 * fit.weights / count * widening(spare), 1e-30)
+        variance *= (1 + _FEW_MATCHES * setup.freedom / (constraints * count)) ** 2
     solve(fit, setup.freedom, variance, 1.0)
     summarise(setup, fit, variance, posterior)
     posterior.noise = math.sqrt(noise) * posterior.frames[1, 3]
@@ -39,16 +41,21 @@ def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, membe
 @entry
 def conclude(
     setups: Array, fits: Array, points: Array, state: Labelling, chosen: Array, order: Array, first: Array,
-    members: Array, posteriors: Array, row_labels: Array,
+    scratch: Scratch,
+    posteriors: Array, row_labels: Array,
 ) -> None:  # fmt: skip
     """Fill a posterior for each of the `chosen` clusters, and label the input's rows by their place in that list."""
     for row in range(len(row_labels)):
         row_labels[row] = -1
     for rank in range(len(chosen)):
-        own = members[: members_of(state.labels[0], chosen[rank], members)]
+        own = scratch.members[: members_of(state.labels[0], chosen[rank], scratch.members)]
         _posterior(setups[0], fits[0], state.clusters[0, chosen[rank]], points, own, posteriors[rank])
+        limit = setups[0].limit
+        if limit < math.inf:
+            call_residuals(setups[0].residuals, state.clusters[0, chosen[rank]], points, 0, True, scratch.squares)
         for match in own:
-            row_labels[order[match]] = rank
+            if limit == math.inf or scratch.squares[match] <= limit:
+                row_labels[order[match]] = rank
     for row in range(len(row_labels)):
         row_labels[row] = row_labels[first[row]]
 

@@ -5,7 +5,6 @@ matches are many or far apart, and sees past noise that is as large as the spaci
 """
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -16,11 +15,13 @@ from .problem import Problem
 from .search import Search
 
 _FIRST_LAZY, _LAZY_GROWTH = 16, 4
-_COARSEST, _GROWTH = 128, 8
+_COARSEST, _GROWTH = 512, 8
 # A lazy search stops once the best pose holds this many of the sites: a stronger one would have shown itself.
 _ENOUGH_SITES = 8
 # Scores can mislead, so this many would also have to be among the sites by chance.
 _ENOUGH_BY_CHANCE = 2
+
+_MOST_TO_SPLIT = 48  # sites that are enough to split a pose which straddles two
 
 _AGREEMENT_SIZES = (100, 400, 1600)  # that neighbourhood's cost grows faster than its size
 _AGREEMENT_TOLERANCE = 0.04  # in spreads, when no threshold is given
@@ -30,29 +31,47 @@ _OTHER_ZOOMS = (0.25, 4.0)  # small objects in a wide scene, and the reverse
 _SAME_ZOOM = 2.0  # neighbourhoods change little within this factor
 
 
-def _default_zoom(problem: Problem) -> float:
-    src_spread, dst_spread = problem.setups["spreads"][0].tolist()
-    return dst_spread / src_spread
-
-
-def _sizes(problem: Problem) -> Iterator[int]:
-    if problem.options.lazy:
-        size = _FIRST_LAZY
-        while 3 * size < 2 * problem.size:
-            yield size
-            size *= _LAZY_GROWTH
-    else:
-        levels = int(math.log(max(problem.size / _COARSEST, 1), _GROWTH))
-        yield from (problem.size // _GROWTH**level for level in range(levels, 0, -1))
-    yield problem.size
-
-
-def _settled(search: Search, size: int) -> bool:
+def _sites_needed(search: Search, size: int) -> float:
+    """How many sites a lazy search must visit before it can trust its best pose, as judged from `size` of them."""
     if not (search.problem.options.lazy and search.ranking):
-        return False
+        return math.inf
+    if search.warped and size < _MOST_TO_SPLIT:
+        return _MOST_TO_SPLIT
     best = search.ranking[0]
-    by_chance = search.counts[best] * size / search.problem.size
-    return by_chance >= _ENOUGH_SITES or (by_chance >= _ENOUGH_BY_CHANCE and search.held(best, size) >= _ENOUGH_SITES)
+    share = search.counts[best] / search.problem.size
+    if share * size < _ENOUGH_SITES and search.held(best, size) >= _ENOUGH_SITES:
+        return _ENOUGH_BY_CHANCE / share
+    return _ENOUGH_SITES / share
+
+
+def _visit_lazily(search: Search) -> bool:
+    """Widen the field until the best pose can be trusted. False if that takes every match."""
+    size, total = _FIRST_LAZY, search.problem.size
+    while 5 * size < 4 * total:
+        search.visit(Reach(size))
+        if (needed := _sites_needed(search, size)) <= size:
+            return True
+        size = int(min(max(1.1 * needed, 1.5 * size), _LAZY_GROWTH * size))
+    splitting = search.warped
+    search.visit(Reach(total))
+    if search.warped and not splitting:
+        search.move_on(search.field)
+    return False
+
+
+def _visit_all(search: Search) -> None:
+    """Coarse fields first, which also show the zoom for the finer ones."""
+    problem = search.problem
+    learns_zoom = problem.pose_class.framing != SAME_SCALE and problem.matches.scales is None
+    for level in range(int(math.log(max(problem.size / _COARSEST, 1), _GROWTH)), -1, -1):
+        search.visit(Reach(problem.size // _GROWTH**level, search.zoom() if search.ranking and learns_zoom else 0.0))
+    if not (search.ranking or problem.matches.binding):
+        # Near neighbours have shown nothing, so try long edges, and then return to the whole field.
+        whole, size = search.field, _FIRST_LAZY
+        while 2 * size < min(problem.size, _COARSEST * _GROWTH):
+            search.visit(Reach(size))
+            size *= _LAZY_GROWTH
+        search.move_on(whole)
 
 
 def _visit_agreeing(search: Search) -> bool:
@@ -63,7 +82,7 @@ def _visit_agreeing(search: Search) -> bool:
         size = min(size, problem.size)
         search.visit(Reach(size, tolerance=tolerance))
         decisive = size > _AGREEMENT_SIZES[0] and any(search.log_odds[slot] > _DECISIVE for slot in search.ranking)
-        if _settled(search, size) or (decisive and problem.options.lazy):
+        if _sites_needed(search, size) <= size or (decisive and problem.options.lazy):
             return True
         if size == problem.size or 8 * search.counts[0] < problem.size:
             break
@@ -72,32 +91,31 @@ def _visit_agreeing(search: Search) -> bool:
 
 def _visit_other_zooms(search: Search) -> None:
     """Joint space weighs dst against src by a zoom. If the poses show another, or none showed, try again."""
-    problem, default = search.problem, _default_zoom(search.problem)
-    zoom = default
-    for factor in _OTHER_ZOOMS:
-        if not search.ranking and problem.size > 4 * problem.options.mrf.neighbours:
-            zoom = default * factor
-            search.visit(Reach(problem.size, zoom))
-    if search.ranking and not problem.options.lazy and search.counts[0] > problem.options.mrf.neighbours:
+    problem, neighbours = search.problem, search.problem.options.mrf.neighbours
+    for factor in _OTHER_ZOOMS if problem.size > 4 * neighbours and problem.matches.scales is None else ():
+        if not search.ranking:
+            search.visit(Reach(problem.size, problem.zoom * factor))
+    if search.ranking and not problem.options.lazy and search.counts[0] > neighbours:
         shown = search.zoom()
-        used = zoom if zoom != default else search.field.zoom
-        if not 1 / _SAME_ZOOM < shown / used < _SAME_ZOOM:
+        if not 1 / _SAME_ZOOM < shown / search.field.zoom < _SAME_ZOOM:
             search.visit(Reach(problem.size, shown))
 
 
 def run(problem: Problem) -> Search:
     """Cluster the matches. Unless the search is lazy, its last field has a site for each of them."""
     search, pose_class, mrf = Search(problem), problem.pose_class, problem.options.mrf
-    joint = mrf.metric == "joint" and mrf.scope is None and not problem.matches.binding
-    if joint and pose_class.framing == SAME_SCALE and pose_class.src_dimension == 3 and _visit_agreeing(search):
-        return search
-    for size in _sizes(problem):
-        search.visit(Reach(size))
-        if _settled(search, size):
-            break
+    keeps_distances = pose_class.framing == SAME_SCALE
+    if keeps_distances and pose_class.src_dimension == 3:
+        free = mrf.metric == "joint" and mrf.scope is None and not problem.matches.binding
+        if free and _visit_agreeing(search):
+            return search
+    settled = False
+    if problem.options.lazy:
+        settled = _visit_lazily(search)
     else:
-        if mrf.metric == "joint" and pose_class.framing != SAME_SCALE:
-            _visit_other_zooms(search)
+        _visit_all(search)
+    if not (settled or keeps_distances) and mrf.metric == "joint":
+        _visit_other_zooms(search)
     if pose_class.framing == EPIPOLAR and len(search.ranking) > 1:
         search.join_bodies()
     return search
@@ -107,8 +125,16 @@ def coherent(problem: Problem) -> Array:
     """For each input row, whether the field alone holds it to be an inlier."""
     field = solve_field(problem, Reach(problem.size))
     kept, shown = coherent_sites(problem, field)
+    for size in (problem.size // _GROWTH, problem.size // _GROWTH**2):
+        # Where noise is as large as the spacing, a coarser field keeps far more, and shows how much to forgive.
+        if size > 2 * problem.options.mrf.neighbours and kept.mean() < 0.5:
+            coarse = solve_field(problem, Reach(size))
+            if coherent_sites(problem, coarse)[0].mean() > 1.5 * kept.mean() + 0.2:
+                kept, shown = coherent_sites(
+                    problem, solve_field(problem, Reach(problem.size, noise=4 * coarse.variance))
+                )
     if not kept.any() and problem.size > 4 * problem.options.mrf.neighbours:
-        shown = _default_zoom(problem) * _OTHER_ZOOMS[0]
+        shown = problem.zoom * _OTHER_ZOOMS[0]
     if shown and not 1 / _SAME_ZOOM < shown / field.zoom < _SAME_ZOOM:
         kept |= coherent_sites(problem, solve_field(problem, Reach(problem.size, shown)))[0]
     by_row = np.empty(len(problem.first), bool)

@@ -2,9 +2,13 @@
 
 import math
 
-from ..kernels.algebra import column, dot, minus, set_column
+import numpy as np
+
+from ..bayes.wiener import accumulate
+from ..kernels.algebra import column, dot, log, minus, set_column
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, DST, SRC, Array, Record
+from ..kernels.records import BLOCK, DST, PULL, SQUARE, SRC, Array, Record
+from .likelihood import TAIL, enter
 
 _REPEAT = 2.0  # members within this many noise scales of each other, on either side, count once
 
@@ -21,8 +25,6 @@ def log_odds(setup: Record, fit: Record, cluster: Record, points: Array, members
     Repeats are looked for among the first members; the rate at which new points still turn up stands for the rest.
     """
     dst_reach = setup.tune[5] ** 2 * cluster.variance
-    if setup.known_variance == 0:
-        dst_reach = max(dst_reach, (setup.tune[6] * setup.spreads[1]) ** 2)
     zoom = cluster.frames[1, 3] / cluster.frames[0, 3]
     src_reach = dst_reach / zoom**2
     seen, examined = fit.block, min(len(members), BLOCK)
@@ -45,3 +47,26 @@ def log_odds(setup: Record, fit: Record, cluster: Record, points: Array, members
         rest += gains[members[index]]
     counted = distinct + rate * (len(members) - examined)
     return total + rate * rest - log_choose(points.shape[1] - len(members) + counted, counted) - cluster.cost
+
+
+@kernel
+def is_warped(setup: Record, fit: Record, cluster: Record, points: Array, members: Array) -> bool:
+    """Whether near members miss the pose in the same direction, and by much: a sign that it straddles two."""
+    dst_spread = enter(setup, fit, cluster, points, members)
+    variance, block = cluster.variance / fit.frames[1, 3] ** 2, fit.block
+    count = accumulate(setup, fit, points, members, 1 + len(members) // 96, 1 / TAIL, variance)
+    agreement = total = squares = 0.0
+    for i in range(count):
+        src, nearest = column(block, SRC, i), 1 << 62
+        for j in range(fit.count):
+            gap = minus(column(block, SRC, j), src)
+            key = np.float64(dot(gap, gap)).view(np.int64) & -BLOCK | j  # sorts as the distance does
+            nearest = min(nearest, key if key >= BLOCK and j < count else 1 << 62)
+        own, theirs = column(block, PULL, i), column(block, PULL, nearest % BLOCK)
+        weight = log(1 + block[SQUARE, i] / (TAIL * variance))  # the tail counts most
+        agreement += weight * dot(own, theirs) / math.sqrt(dot(own, own) * dot(theirs, theirs) + 1e-200)
+        total, squares = total + weight, squares + weight * math.sqrt(block[SQUARE, i])
+    return (
+        agreement > setup.tune[31] * total
+        and agreement * squares * fit.frames[1, 3] > setup.tune[29] * total**2 * dst_spread
+    )

@@ -1,19 +1,18 @@
 """The field over the first so many matches: neighbourhood, hypotheses, then site moves by ICM or annealing."""
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.records import BALLOT, FIXED, SAME_SCALE, SRC, Array
+from .chunks import CHUNK, in_chunks
 from .hypotheses import field_variance, hypothesise, keypoint_frames, picks_for
 from .neighbourhood import CANDIDATES, LEAF, WINDOW, agreeing_matches, link, nearest_leaves, nearest_matches
 from .problem import NOTHING, Problem
-from .sites import EDGE_ROWS, Sites, cut_edges, sweep
+from .relaxation import relax
+from .sites import EDGES, SITE, Sites, cut_edges
 
-_ICM_SWEEPS, _ANNEAL_SWEEPS = 2, 40
-_CHUNK = 1 << 16  # sites in one kernel call, between which Python can answer Ctrl-C
 _MOST_WITNESSES = 6144
 _NO_HINTS = np.empty((0, 3, 4))
 _ONE_LEAF = np.zeros((1, 1), np.uint32)
@@ -25,6 +24,7 @@ class Reach(NamedTuple):
     size: int  # its sites are the first this many matches
     zoom: float = 0.0  # dst over src units in joint space; 0 takes it from the keypoints or the spreads
     tolerance: float = 0.0  # if set, neighbours are matches whose distances agree to within this
+    noise: float = 0.0  # a squared error that a coarser field has shown, and that votes forgive
 
 
 class Field(NamedTuple):
@@ -33,10 +33,6 @@ class Field(NamedTuple):
     zoom: float  # that joint space used at the strongest site
     terms: tuple[float, float, float]  # U now: likelihood, unary, pair
     changes: list[tuple[float, float, float]]  # by each sweep
-
-
-def _chunks(total: int, size: int) -> Iterator[tuple[int, int]]:
-    return ((first, min(first + size, total)) for first in range(0, total, size))
 
 
 def _leaves(points: Array, size: int, zoom: float) -> tuple[Array, Array, Array]:
@@ -66,13 +62,12 @@ def _joint_neighbours(problem: Problem, size: int, zooms: Array, nearest: Array)
     else:
         visit, bounds, leaves = _leaves(points, size, float(np.median(zooms[:256])))
     scope = math.inf if mrf.scope is None else mrf.scope / problem.setups["frames"][0, 0, 3]
-    candidates, rows, keys = (
-        np.zeros((6, CANDIDATES), np.float32),
-        np.empty(CANDIDATES, np.uint32),
-        np.empty(CANDIDATES, np.uint32),
-    )
-    for first, last in _chunks(len(leaves), _CHUNK // LEAF):
-        nearest_matches(points, visit, bounds, leaves, first, last, zooms, scope, candidates, rows, keys, nearest)
+
+    def search(first: int, last: int) -> None:
+        candidates, indices = np.empty((6, CANDIDATES), np.float32), np.empty((2, CANDIDATES), np.uint32)
+        nearest_matches(points, visit, bounds, leaves, first, last, zooms, scope, candidates, indices, nearest)
+
+    in_chunks(search, len(leaves), CHUNK // LEAF)
     return visit
 
 
@@ -104,8 +99,7 @@ def _hints(problem: Problem, reach: Reach) -> tuple[Array, Array]:
     """Each site's zoom in joint space (or one for all), and its suggested pose if there are any."""
     matches, pose_class, size = problem.matches, problem.pose_class, reach.size
     same_scale = pose_class.framing == SAME_SCALE
-    spreads = problem.setups["spreads"][0]
-    zoom = reach.zoom or (1.0 if same_scale else spreads[1] / spreads[0])
+    zoom = reach.zoom or problem.zoom
     if matches.hypotheses is not None:
         return np.array([zoom]), _given_hypotheses(problem, matches.hypotheses[problem.order[:size]], size)
     scales = NOTHING if matches.scales is None or same_scale else matches.scales
@@ -118,20 +112,9 @@ def _hints(problem: Problem, reach: Reach) -> tuple[Array, Array]:
     return np.array([zoom]) if reach.zoom else zooms, hints
 
 
-def _heats(problem: Problem, degree: float) -> list[float]:
-    """The temperature of each sweep. Annealing cools from where a site leaves its cluster freely, and ends as ICM."""
-    mrf = problem.options.mrf
-    if not problem.options.anneal:
-        return [0.0] * (_ICM_SWEEPS if mrf.sweeps is None else mrf.sweeps)
-    sweeps = _ANNEAL_SWEEPS if mrf.sweeps is None else mrf.sweeps
-    hottest = 0.25 * degree * mrf.pair_weight * min(mrf.truncation, 1e3)
-    warm = 3 * sweeps // 4
-    return [*(hottest * np.geomspace(1, 0.02, warm)), *[0.0] * (sweeps - warm)]
-
-
 def solve_field(problem: Problem, reach: Reach) -> Field:
     setups, points, options, size = problem.setups, problem.points, problem.options, reach.size
-    count = max(min(options.mrf.neighbours, size - 1), 1)
+    count = min(options.mrf.neighbours, size - 1)
     zooms, hints = _hints(problem, reach)
     nearest = np.empty((size, count), np.uint32)
     if reach.tolerance:
@@ -139,10 +122,12 @@ def solve_field(problem: Problem, reach: Reach) -> Field:
     else:
         visit = _joint_neighbours(problem, size, zooms, nearest)
 
-    poses, strengths, misfits = np.empty((size, 3, 4)), np.empty(size), np.empty(size)
-    picks, ballots = picks_for(problem.pose_class, count, options.reflection), np.empty(1, BALLOT)
+    poses, strengths, misfits = np.empty(size, SITE), np.empty(size), np.empty(size)
+    picks = picks_for(problem.pose_class, count, options.reflection)
     binding, loosest = problem.matches.binding, reach.tolerance**2 or math.inf
-    for first, last in _chunks(size, _CHUNK):
+
+    def vote(first: int, last: int) -> None:
+        ballots = np.zeros(1, BALLOT)
         hypothesise(
             setups,
             points,
@@ -151,29 +136,20 @@ def solve_field(problem: Problem, reach: Reach) -> Field:
             picks,
             hints,
             binding,
+            reach.noise,
             loosest,
             ballots,
             poses,
             strengths,
             misfits,
         )
+
+    in_chunks(vote, size, CHUNK)
     variance = field_variance(setups, strengths, misfits)
 
     starts, adjacent = np.zeros(size + 2, np.int64), np.empty(2 * nearest.size, np.uint32)
-    edges = np.empty((EDGE_ROWS, link(nearest, visit, starts, adjacent, np.empty(size, np.uint64))))
-    sites = Sites(visit, starts, adjacent, np.empty(len(adjacent), np.bool_), poses, strengths)
-    changes = []
-    for turn, heat in enumerate(_heats(problem, starts[size] / size)):
-        clock = (options.seed << 48) + (turn << 32) & (1 << 62) - 1
-        parts = [
-            sweep(setups, points, sites, visit[first:last], variance, heat, clock, edges)
-            for first, last in _chunks(size, _CHUNK)
-        ]
-        changes.append(parts[0] if len(parts) == 1 else tuple(np.sum(parts, axis=0)))
-    return Field(
-        sites,
-        variance,
-        zooms[strengths.argmax() if len(zooms) > 1 else 0],
-        cut_edges(setups, points, sites, variance, edges),
-        changes,
-    )
+    link(nearest, visit, starts, adjacent, np.empty(size, np.uint64))
+    sites = Sites(visit, starts, adjacent, np.empty(len(adjacent), np.bool_), poses, strengths, np.zeros(1, EDGES))
+    changes = relax(problem, sites, variance)
+    zoom = zooms.item(strengths.argmax() if len(zooms) > 1 else 0)
+    return Field(sites, variance, zoom, cut_edges(setups, sites, variance), changes)

@@ -66,7 +66,7 @@ def grow(stage: Stage, cluster: Record, count: int, horizon: int) -> tuple[int, 
     whole = len(stage.labels) / horizon
     fall = best = -math.inf
     for step in range(_MOST_STEPS):
-        for _ in range(1 if step else 2):
+        for _ in range(1 if step else int(setup.tune[30])):
             if (
                 refit(setup, stage.fit, cluster, stage.points, members[:count], 1 + count // _FIT_SAMPLE, setup.tune[8])
                 < 0

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from ..bayes.frames import frame_matches, reframe
 from ..bayes.wiener import accumulate, advance, solve
 from ..kernels.algebra import IDENTITY, ZEROS, blend, column, determinant, dot, linear_part, log, minus, row_of
@@ -21,6 +23,7 @@ SCALE_OF_GAUSSIAN = (1.0, 0.5367, 0.6101, 0.6651)
 
 _FRAME_SAMPLE = 48  # members that are enough to centre and scale a cluster
 _MOST_LEVERAGE = 100.0
+_MOST_SHARPNESS = 12.0  # nats that a match with little noise of its own may gain beyond the typical one
 
 
 class Scratch(NamedTuple):
@@ -35,7 +38,7 @@ class Scratch(NamedTuple):
 @kernel
 def set_scale(setup: Record, cluster: Record, variance: float, size: int) -> None:
     """Set the cluster's squared scale and what follows from it: its peak density and its cost among `size` matches."""
-    constraints = setup.constraints
+    constraints, variance = setup.constraints, min(variance, setup.limit * setup.tune[27] ** 2)
     if setup.known_variance > 0:
         variance = setup.known_variance * SCALE_OF_GAUSSIAN[constraints]
     cluster.variance = variance = max(variance, setup.least_variance if setup.known_variance == 0 else 1e-24)
@@ -87,7 +90,7 @@ def refit(
         else min(variance, (fit.squares + inertia * variance) / (spare + inertia) + 1e-30)
     )
     fall = solve(fit, setup.freedom, shown, used / len(members))
-    advance(fit, setup.freedom, 1.0, fit.pose)
+    advance(fit, setup.freedom, 1.0, fit.flat_pose)
     evenness = call_chart(setup.chart, fit)
     reframe(fit.pose, fit.frames, False, epipolar, cluster.pose)
     learnt = (max(fit.squares - fall, 1e-4 * fit.squares) + inertia * variance) / (spare + inertia)
@@ -109,6 +112,18 @@ def refit(
 
 
 @kernel
+def _widen(cluster: Record, points: Array, doubt: float, bend: float, scale: float, squares: Array) -> None:
+    """Replace each residual by one that scores about the same as it would under a wider, and so lower, density."""
+    centre, inverse_spread = row_of(cluster.frames, 0), 1 / cluster.frames[0, 3] ** 2
+    for i in range(len(squares)):
+        offset = minus(column(points, SRC, i), centre)
+        distance = dot(offset, offset) * inverse_spread
+        wider = np.float32(1 + min(doubt * distance * (1 + bend * distance), _MOST_LEVERAGE))
+        root = np.sqrt(wider)
+        squares[i] = squares[i] * (np.float32(1) / root) + scale * (root - 1)
+
+
+@kernel
 def survey(
     setup: Record, cluster: Record, points: Array, horizon: int, doubt: float, least: float, scratch: Scratch
 ) -> int:
@@ -120,44 +135,26 @@ def survey(
     squares, gains, near = scratch.squares[:horizon], scratch.gains, scratch.near
     constraints, weighted = setup.constraints, points.shape[0] > PLAIN_ROWS
     share = constraints / setup.dst_dimension  # of the background's log density that a residual competes with
-    power, inverse_scale = (TAIL + constraints) / 2, 1 / (TAIL * cluster.variance)
-    centre, inverse_spread, bend = row_of(cluster.frames, 0), 1 / cluster.frames[0, 3] ** 2, setup.bend
-    bonus = (cluster.region[3, 3] if setup.place else 0.0) + (12.0 if weighted else 0.0)
-    cutoff = math.exp((cluster.peak + share * cluster.ceiling + max(bonus, 0.0) - least) / power) - 1
-    limit = setup.limit
+    power, scale, peak, ceiling = (TAIL + constraints) / 2, TAIL * cluster.variance, cluster.peak, cluster.ceiling
     call_residuals(setup.residuals, cluster, points, 0, False, squares)
-    if limit < math.inf:
-        distances = squares
-        if weighted or setup.framing == EPIPOLAR:
-            distances = gains[:horizon]
-            call_residuals(setup.residuals, cluster, points, 0, True, distances)
-        limit *= 1 + 8 * doubt
-        for i in range(horizon):
-            squares[i] = squares[i] if distances[i] <= limit else math.inf
-    ceiling, peak = cluster.ceiling, cluster.peak
     if doubt > 0:
-        for i in range(horizon):
-            offset = minus(column(points, SRC, i), centre)
-            distance = dot(offset, offset) * inverse_spread
-            widening = 1 + min(doubt * distance * (1 + bend * distance), _MOST_LEVERAGE)
-            # The wider density is lower too; this folds that into the residual.
-            root = math.sqrt(widening)
-            lowered = math.sqrt(root) if constraints == 1 else root
-            squares[i] = ((1 + squares[i] * inverse_scale / widening) * lowered - 1) / inverse_scale
-    count = 0
+        _widen(cluster, points, doubt, setup.bend, scale, squares)
+    bonus = max(cluster.region[3, 3] if setup.place else 0.0, 0.0) + (_MOST_SHARPNESS if weighted else 0.0)
+    cutoff = scale * (math.exp((peak + share * ceiling + bonus - least) / power) - 1)
+    if not weighted:
+        cutoff = min(cutoff, setup.limit * setup.tune[26] ** 2)
+    count = np.uint64(0)
     for i in range(horizon):
         near[count] = i
-        count += squares[i] * inverse_scale < cutoff
-    for index in range(count):
+        count += np.uint64(squares[i] < cutoff)
+    near, surprises = near[:count], points[SURPRISE]
+    for index in range(len(near)):
         match = near[index]
-        gains[index] = (
-            peak
-            + share * min(points[SURPRISE, match], ceiling)
-            + (share * points[SHARPNESS, match] if weighted else 0.0)
-        )
+        gains[index] = peak + share * (min(surprises[match], ceiling) + (points[SHARPNESS, match] if weighted else 0.0))
         squares[index] = squares[match]
-    for index in range(count):
+    inverse_scale = 1 / scale
+    for index in range(len(near)):
         gains[index] -= power * log(1 + squares[index] * inverse_scale)
     if setup.locate:
-        call_locate(setup.locate, cluster, points, near[:count], gains)
-    return count
+        call_locate(setup.locate, cluster, points, near, gains)
+    return len(near)

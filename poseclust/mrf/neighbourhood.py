@@ -6,7 +6,7 @@ import numpy as np
 
 from ..kernels.algebra import column, dot, minus
 from ..kernels.jit import count_bits, entry, kernel
-from ..kernels.records import DST, SRC, Array
+from ..kernels.records import DST, MOST_EDGES, MOST_NEIGHBOURS, SRC, Array
 
 LEAF = 32  # sites that share one list of candidates
 CANDIDATES = 768  # in that list; with no more sites than this the search is exact
@@ -64,7 +64,7 @@ def nearest_leaves(centres: Array, first: int, last: int, keys: Array, leaves: A
 @entry
 def nearest_matches(
     points: Array, visit: Array, bounds: Array, leaves: Array, first: int, last: int, zooms: Array, scope: float,
-    candidates: Array, rows: Array, keys: Array, nearest: Array,
+    candidates: Array, indices: Array, nearest: Array,
 ) -> None:  # fmt: skip
     """Fill `nearest` for the sites of a range of leaves; a site that runs short of neighbours lists itself.
 
@@ -72,7 +72,7 @@ def nearest_matches(
     """
     src_x, src_y, src_z = candidates[0], candidates[1], candidates[2]
     dst_x, dst_y, dst_z = candidates[3], candidates[4], candidates[5]
-    reach = np.float32(scope * scope)
+    rows, keys, reach = indices[0], indices[1], np.float32(scope * scope)
     for leaf in range(first, last):
         count = 0
         for other in leaves[leaf]:
@@ -136,8 +136,8 @@ def agreeing_matches(
 
 
 @entry
-def link(nearest: Array, visit: Array, starts: Array, adjacent: Array, one_way: Array) -> int:
-    """Build the symmetric graph: site i neighbours adjacent[starts[i]:starts[i + 1]]. Returns the largest degree.
+def link(nearest: Array, visit: Array, starts: Array, adjacent: Array, one_way: Array) -> None:
+    """Build the symmetric graph: site i neighbours adjacent[starts[i]:starts[i + 1]].
 
     `starts` comes as zeros, two longer than the sites; `one_way` is scratch.
     """
@@ -148,13 +148,14 @@ def link(nearest: Array, visit: Array, starts: Array, adjacent: Array, one_way: 
             mutual, theirs = False, nearest[other]
             for index in range(len(theirs)):
                 mutual |= theirs[index] == site
-            lonely |= np.uint64(not mutual and other != site) << np.uint64(rank)
-            starts[site + 2] += other != site
-            starts[other + 2] += not mutual and other != site
+            if other == site or (not mutual and starts[other + 2] >= MOST_EDGES - MOST_NEIGHBOURS):
+                nearest[site, rank] = site  # a hub takes no more edges
+                continue
+            lonely |= np.uint64(not mutual) << np.uint64(rank)
+            starts[site + 2] += 1
+            starts[other + 2] += not mutual
         one_way[site] = lonely
-    most = 0
     for site in range(len(visit)):
-        most = max(most, starts[site + 2])
         starts[site + 2] += starts[site + 1]
     for site in visit:
         for rank in range(nearest.shape[1]):
@@ -165,4 +166,3 @@ def link(nearest: Array, visit: Array, starts: Array, adjacent: Array, one_way: 
             if (one_way[site] >> np.uint64(rank)) & np.uint64(1):
                 adjacent[starts[other + 1]] = site
                 starts[other + 1] += 1
-    return most

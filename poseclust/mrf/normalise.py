@@ -26,7 +26,7 @@ from ..kernels.algebra import (
     uniform,
 )
 from ..kernels.jit import entry, kernel
-from ..kernels.records import DST, LARGEST_COORDINATE, SRC, SURPRISE, Array, Record
+from ..kernels.records import DST, LARGEST_COORDINATE, SAME_SCALE, SRC, SURPRISE, Array, Record
 
 _STRAY = 5.0  # points farther than this many root-mean-square radii do not set the frame
 _LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
@@ -36,7 +36,7 @@ PER_CELL = 8  # matches in an average cell of the background histogram
 
 @entry
 def distinct_rows(src: Array, dst: Array, seed: int, table: Array, first: Array, order: Array) -> int:
-    """Fill `first` with each row's earliest copy and `order` with those rows, shuffled.
+    """Fill `first` with each row's earliest copy and `order` with those rows, shuffled unless `seed` is -1.
 
     Returns their number, or -1 if a value is not finite or is too large. `table` is zeros, a power of two longer than the rows.
     """
@@ -63,7 +63,7 @@ def distinct_rows(src: Array, dst: Array, seed: int, table: Array, first: Array,
             slot = (slot + np.uint64(1)) & mask
         if not table[slot]:
             table[slot] = row + 1
-            swap = int(uniform((seed << 32) + count) * (count + 1))
+            swap = int(uniform((seed << 32) + count) * (count + 1)) if seed >= 0 else count
             order[count] = order[swap]
             order[swap] = row
             count += 1
@@ -130,8 +130,11 @@ def _background(setup: Record, points: Array, centre: Vec, cells: Array, counts:
 
 
 @entry
-def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array, cells: Array, counts: Array) -> None:
-    """Fill `points` from the rows in `order`, and the data's part of the setup. The last two arrays are scratch."""
+def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array, cells: Array, counts: Array) -> float:
+    """Fill `points` from the rows in `order`, and the data's part of the setup. The last two arrays are scratch.
+
+    Returns the zoom that the class, or else the ratio of the spreads, suggests.
+    """
     setup, size = setups[0], points.shape[1]
     for i in range(size):
         row = order[i]
@@ -145,7 +148,7 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
     setup.spreads[1] = dst_spread / dst_scale if dst_spread > 0 else 1.0
     set_linear_part(setup.dst_scatter, blend(ZEROS, dst_scatter, 1 / dst_scale**2))
 
-    rounding = _lattice_step(points, 1e-5 * setup.spreads[1] * dst_scale) / (math.sqrt(12) * dst_scale)
+    rounding = _lattice_step(points, 1e-5 * setup.spreads[1] * dst_scale) / (2 * dst_scale)
     setup.least_variance = max(min(rounding, _MOST_ROUNDING * setup.spreads[1]), _LEAST_NOISE * setup.spreads[1]) ** 2
     setup.known_variance /= dst_scale**2
     setup.limit /= dst_scale**2
@@ -154,3 +157,4 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
         for i in range(size):
             values[i] = (values[i] - centre) * factor
     _background(setup, points, times(minus(dst_centre, row_of(setup.frames, 1)), 1 / dst_scale), cells, counts)
+    return 1.0 if setup.framing == SAME_SCALE else setup.spreads[1] / setup.spreads[0]

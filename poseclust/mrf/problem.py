@@ -1,14 +1,13 @@
 """One call's matches and settings, as the kernels take them."""
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.buffers import Matches, record_from, write_precisions
-from ..kernels.records import PLAIN_ROWS, SETUP, WEIGHTED_ROWS, Array
+from ..kernels.records import PLAIN_ROWS, SETUP, SHARPNESS, WEIGHTED_ROWS, Array
 from ..models import PoseClass
 from .normalise import PER_CELL, distinct_rows, normalise
 from .potentials import POTENTIALS
@@ -20,13 +19,13 @@ for _k, _v in {
     0: 0.1,
     1: 0.5,
     2: 0.05,
-    3: 0,
-    4: 15,
-    5: 2,
-    6: 0,
+    3: 3.5,
+    4: 0,
+    5: 1.4,
+    6: 20,
     7: 0.5,
     8: 2,
-    9: 2,
+    9: 1.5,
     10: 2,
     11: 0.01,
     12: 0.1,
@@ -43,6 +42,12 @@ for _k, _v in {
     23: 3,
     24: 3,
     25: 0.5,
+    26: 3,
+    27: 0.3,
+    28: 0,
+    29: 0.03,
+    30: 2,
+    31: 0.5,
 }.items():
     TUNE[_k] = _v
 
@@ -59,7 +64,7 @@ class Options(NamedTuple):
 @lru_cache(maxsize=256)
 def setup_for(pose_class: PoseClass, options: Options) -> bytes:
     setups = np.zeros(1, SETUP)
-    setup, mrf = setups[0], options.mrf
+    setup, mrf = setups.view(np.recarray)[0], options.mrf
     pose_class.describe(setup)
     setup.reflection, setup.seed, setup.lazy, setup.limit = (
         options.reflection,
@@ -74,8 +79,7 @@ def setup_for(pose_class: PoseClass, options: Options) -> bytes:
     return setups.tobytes()
 
 
-@dataclass(slots=True)
-class Problem:
+class Problem(NamedTuple):
     pose_class: PoseClass
     matches: Matches
     options: Options
@@ -83,10 +87,14 @@ class Problem:
     points: Array  # a column for each distinct match, the most trusted first
     order: Array  # the input row of each column
     first: Array  # the earliest copy of each input row
+    size: int  # of distinct matches
+    zoom: float  # the first guess at normalised dst units for one of src
 
-    @property
-    def size(self) -> int:
-        return len(self.order)
+
+def _is_ranked(scores: Array) -> bool:
+    """Whether the rows come best first already, with few ties for a shuffle to break."""
+    earlier, later = scores[:-1], scores[1:]
+    return not np.count_nonzero(earlier < later) and 2 * np.count_nonzero(earlier > later) > len(scores)
 
 
 def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Problem | None:
@@ -94,18 +102,20 @@ def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Proble
     src, dst, rows = matches.src, matches.dst, len(matches.src)
     first, order = np.empty(rows, np.uint32), np.empty(rows, np.uint32)
     table = np.zeros(4 << rows.bit_length(), np.uint32)
-    size = distinct_rows(src, dst, options.seed, table, first, order)
+    scores = matches.scores
+    ranked = scores is not None and _is_ranked(scores)
+    size = distinct_rows(src, dst, -1 if ranked else options.seed, table, first, order)
     if size < 0:
         return None
     order = order[:size]
-    if matches.scores is not None:
-        order = order.take((-matches.scores.take(order)).argsort())
+    if scores is not None and not ranked:
+        order = order.take((-scores.take(order)).argsort())
     setups = record_from(setup_for(pose_class, options), SETUP)
     if matches.noise:
         setups["known_variance"] = matches.noise**2
     points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, size))
-    if size:
-        normalise(setups, src, dst, order, points, table, np.empty(size // PER_CELL + 1))
+    zoom = normalise(setups, src, dst, order, points, table, np.empty(size // PER_CELL + 1)) if size else 1.0
     if matches.precisions is not None:
         write_precisions(points, matches.precisions[order])
-    return Problem(pose_class, matches, options, setups, points, order, first)
+        points[SHARPNESS] = np.linalg.slogdet(matches.precisions)[1][order] / 2
+    return Problem(pose_class, matches, options, setups, points, order, first, size, zoom)

@@ -10,7 +10,7 @@ from .conclusion import conclude, label_probabilities
 from .field import Field, Reach, solve_field
 from .labelling import TALLY, Labelling
 from .likelihood import Scratch
-from .problem import Problem
+from .problem import NOTHING, Problem
 from .snapshot import Snapshot
 
 MOST_POSES = 2000
@@ -37,13 +37,15 @@ class Search:
             np.empty(size), np.empty(size), np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
         )
         self.ranking: list[int] = []
-        self.log = []
+        self.warped = False  # the strongest cluster of a lazy search may straddle two poses
 
     def visit(self, reach: Reach) -> None:
         """Solve the field over these sites, then make cluster moves from its uncut edges."""
-        problem, state = self.problem, self.state
-        self.field = field = solve_field(problem, reach)
-        move_clusters(
+        self.move_on(solve_field(self.problem, reach))
+
+    def move_on(self, field: Field) -> None:
+        problem, state, self.field = self.problem, self.state, field
+        slots = move_clusters(
             problem.setups,
             self.fits,
             problem.points,
@@ -51,21 +53,22 @@ class Search:
             field.variance,
             state,
             self.scratch,
-            np.empty(reach.size),
+            np.empty(len(field.sites.visit)),
+            self.warped,
         )
-        self._rank()
-        self.log.append((reach.size, self.counts, int(state.tally["trials"][0])))
+        self._rank(slots)
 
     def join_bodies(self) -> None:
         problem, ranking = self.problem, np.array(self.ranking)
         join_bodies(problem.setups, self.fits, problem.points, self.field.sites, self.state, self.scratch, ranking)
-        self._rank()
+        self._rank(len(self.clusters))
 
-    def _rank(self) -> None:
-        self.clusters = self.state.clusters[0, : self.state.tally["slots"][0]]
+    def _rank(self, slots: int) -> None:
+        self.clusters = self.state.clusters[0, :slots]
         self.counts, self.log_odds = self.clusters["count"].tolist(), self.clusters["log_odds"].tolist()
         self.ranking = [slot for slot in range(1, len(self.counts)) if self.counts[slot]]
         self.ranking.sort(key=self.log_odds.__getitem__, reverse=True)
+        self.warped = bool(self.ranking) and self.problem.options.lazy and self.clusters["warped"].item(self.ranking[0])
         if len(self.ranking) > MOST_POSES:
             raise ValueError(
                 f"these matches hold over {MOST_POSES:,} poses, the limit for a call; split them by region"
@@ -93,7 +96,7 @@ class Search:
             chosen,
             problem.order,
             problem.first,
-            self.scratch.members,
+            self.scratch,
             posteriors,
             labels,
         )
@@ -115,8 +118,7 @@ class Search:
         moves = self.state.history[: self.state.tally["moves"][0]].copy()
         return Snapshot(
             problem.setups.tobytes(),
-            problem.points,
-            field.sites,
+            field.sites._replace(edges=NOTHING),
             field.variance,
             field.terms - still_to_come,
             moves,

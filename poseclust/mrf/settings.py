@@ -29,7 +29,7 @@ class MRF:
     orthogonality, determinant : float
         a and b, the weights of the unary terms.
     sweeps : int, optional
-        Passes of site moves. By default 2 for ICM and 40 for annealing.
+        Passes of site moves. By default 1 for ICM and 30 for annealing.
     metric : {"joint", "model"}
         Find neighbours by distance in (src, dst) together, or in `src` alone.
     """
@@ -43,6 +43,9 @@ class MRF:
     determinant: float = 10.0
     sweeps: int | None = None
     metric: str = "joint"
+
+    def __hash__(self) -> int:
+        return hash((self.neighbours, self.pair_weight))  # equal settings agree in these, and every call hashes them
 
     def __post_init__(self) -> None:
         def expect(name: str, holds: bool, wanted: str) -> None:

@@ -26,17 +26,23 @@ from ..kernels.algebra import (
     trace,
     uniform,
 )
-from ..kernels.jit import entry, kernel
-from ..kernels.records import DST, FIXED, ROTATION, SRC, UNFOLDED, Array, Record
-from .potentials import pair_cost, unary_cost
+from ..kernels.jit import entry, inlined, kernel
+from ..kernels.records import FIXED, MOST_EDGES, ROTATION, UNFOLDED, Array, Record, layout
+from .potentials import DRIFT, pair_cost, unary_cost
 
 # Rows of the scratch array that describes one site's edges.
 _OFFSET = 0  # P_j - P_i
 _THERE = 3  # f_j(P_j)
 _HERE = 6  # f_j(P_i)
 _INVERSE_UNIT = 9  # 1 / (2 unit^2)
-_DIFFERENCE = 10  # |f_i - f_j|^2
-EDGE_ROWS = 11
+_DIFFERENCE = 10  # |f_i - f_j|^2 when the visit began
+_MISS = 11  # |f_j(P_i) - p_i|^2
+_PADDING = 16  # edges without weight fill the rows to a multiple of this, so that vector loops need no scalar end
+EDGES = layout(rows=(_MISS + 1, MOST_EDGES + _PADDING))
+
+# A site's 3x6 `pose` holds its linear part, its shift, and then its match, which edges read along with them.
+AT_SRC, AT_DST = 4, 5
+SITE = layout(pose=(3, 6))
 
 _MOST_ADOPTIONS = 3  # neighbours' poses that one visit tries
 _NUDGE = 1e-7
@@ -49,23 +55,14 @@ class Sites(NamedTuple):
     starts: Array
     adjacent: Array
     uncut: Array  # for each entry of `adjacent`
-    poses: Array  # (sites, 3, 4)
+    poses: Array  # of SITE
     strengths: Array
+    edges: Array  # scratch: one EDGES record
 
 
 @kernel
-def _gather(points: Array, sites: Sites, site: int, variance: float, edges: Array, drift: float) -> int:
-    src, dst, first = column(points, SRC, site), column(points, DST, site), sites.starts[site]
-    degree = sites.starts[site + 1] - first
-    for edge in range(degree):
-        other = int(sites.adjacent[first + edge])
-        offset, gap = minus(column(points, SRC, other), src), minus(column(points, DST, other), dst)
-        there = column(sites.poses[other], 0, 3)
-        set_column(edges, _OFFSET, edge, offset)
-        set_column(edges, _THERE, edge, there)
-        set_column(edges, _HERE, edge, minus(there, apply(linear_part(sites.poses[other]), offset)))
-        edges[_INVERSE_UNIT, edge] = 0.5 / (variance + drift**2 * dot(gap, gap))
-    return degree
+def _padded(degree: int) -> int:
+    return (degree + _PADDING - 1) // _PADDING * _PADDING
 
 
 @kernel
@@ -77,11 +74,38 @@ def _disagreement(edges: Array, edge: int, shift: Vec, linear: Mat) -> tuple[Vec
 
 
 @kernel
-def _site_terms(setup: Record, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat) -> Vec:
+def _gather(sites: Sites, site: int, variance: float, edges: Array) -> int:
+    """Describe the site's edges, and return their number."""
+    pose, neighbours = sites.poses[site].pose, sites.adjacent[sites.starts[site] : sites.starts[site + 1]]
+    shift, linear, src, dst = column(pose, 0, 3), linear_part(pose), column(pose, 0, AT_SRC), column(pose, 0, AT_DST)
+    degree = len(neighbours)
+    for edge in range(degree):
+        theirs = sites.poses[neighbours[edge]].pose
+        offset, gap, there = (
+            minus(column(theirs, 0, AT_SRC), src),
+            minus(column(theirs, 0, AT_DST), dst),
+            column(theirs, 0, 3),
+        )
+        set_column(edges, _OFFSET, edge, offset)
+        set_column(edges, _THERE, edge, there)
+        set_column(edges, _HERE, edge, minus(there, apply(linear_part(theirs), offset)))
+        edges[_INVERSE_UNIT, edge] = dot(gap, gap)
+    for edge in range(_padded(degree)):
+        edges[_INVERSE_UNIT, edge] = 0.5 / (variance + DRIFT**2 * edges[_INVERSE_UNIT, edge]) if edge < degree else 0.0
+        miss = minus(column(edges, _HERE, edge), dst)
+        edges[_MISS, edge], edges[_DIFFERENCE, edge] = dot(miss, miss), _disagreement(edges, edge, shift, linear)[2]
+    return degree
+
+
+@inlined
+def _site_terms(
+    setup: Record, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat, unmoved: bool
+) -> Vec:
     """The likelihood, unary and pair terms that involve one site, were this its pose."""
     pair, potential, truncation = 0.0, setup.potential, setup.truncation
-    for edge in range(degree):
-        pair += pair_cost(potential, _disagreement(edges, edge, shift, linear)[2], truncation)[0]
+    for edge in range(_padded(degree)):
+        difference = edges[_DIFFERENCE, edge] if unmoved else _disagreement(edges, edge, shift, linear)[2]
+        pair += pair_cost(potential, difference, truncation)[0]
     error = minus(shift, dst)
     return dot(error, error) / (2 * variance), unary_cost(setup, linear), setup.pair_weight * pair
 
@@ -103,13 +127,13 @@ def _unary_model(setup: Record, linear: Mat) -> tuple[Mat, float]:
 
 @kernel
 def _solve(
-    setup: Record, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat
+    setup: Record, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat, truncation: float
 ) -> tuple[Vec, Mat]:
     """The minimum of the quadratic that bounds the site's energy from above and touches it at this pose."""
     mass, pull = 0.5 / variance, times(minus(dst, shift), 0.5 / variance)
     moment, scatter, torque = ZERO, ZEROS, ZEROS
-    potential, truncation = setup.potential, setup.truncation
-    for edge in range(degree):
+    potential = setup.potential
+    for edge in range(_padded(degree)):
         here, there, difference = _disagreement(edges, edge, shift, linear)
         weight = setup.pair_weight * pair_cost(potential, difference, truncation)[1] * edges[_INVERSE_UNIT, edge]
         offset = column(edges, _OFFSET, edge)
@@ -146,8 +170,8 @@ def _move(
     clock: int,
 ) -> Vec:
     """Visit one site, and return the change in U by term. With `heat`, a worse pose may win (Gibbs sampling)."""
-    shift, linear = column(sites.poses[site], 0, 3), linear_part(sites.poses[site])
-    before = terms = _site_terms(setup, edges, degree, dst, variance, shift, linear)
+    shift, linear = column(sites.poses[site].pose, 0, 3), linear_part(sites.poses[site].pose)
+    before = terms = _site_terms(setup, edges, degree, dst, variance, shift, linear, True)
     energy, strength = terms[0] + terms[1] + terms[2], sites.strengths[site]
     bar = energy + (heat * math.log(-math.log(uniform(clock))) if heat else 0.0)
     tried = joined = 0
@@ -155,78 +179,81 @@ def _move(
         other = site
         if turn < degree:  # take the pose of a neighbour across a cut edge
             edge = (turn + clock) % degree if heat else turn
-            if _disagreement(edges, edge, shift, linear)[2] < setup.truncation:
+            if edges[_DIFFERENCE, edge] < setup.truncation:
                 joined += 1
                 continue
             new_shift = column(edges, _HERE, edge)
-            error = minus(new_shift, dst)
-            if dot(error, error) / (2 * variance) > energy + 4 * heat:
+            if edges[_MISS, edge] > 2 * variance * (energy + 4 * heat):
                 # Too far to take whole; its linear part, pinned to this match, may still join the edge.
-                if setup.unary == FIXED or dot(error, error) * edges[_INVERSE_UNIT, edge] > setup.truncation / 2:
+                if setup.unary == FIXED or edges[_MISS, edge] * edges[_INVERSE_UNIT, edge] > setup.truncation / 2:
                     continue
                 new_shift = dst
             if tried == _MOST_ADOPTIONS:
                 continue
             tried += 1
             other = int(sites.adjacent[sites.starts[site] + edge])
-            new_linear = linear_part(sites.poses[other])
+            new_linear = linear_part(sites.poses[other].pose)
         elif turn == degree:  # return to the match itself
             if not (heat or terms[0] > setup.pair_weight * setup.truncation):
                 continue
             new_shift, new_linear = dst, linear
         else:
-            if not (joined or tried or terms[0] + terms[1] > 1e-6 or setup.potential):
+            if not (heat or joined or tried or terms[0] + terms[1] > 1e-6 or setup.potential):
                 continue
-            new_shift, new_linear = _solve(setup, edges, degree, dst, variance, shift, linear)
-            bar, heat = energy, 0.0
-        new_terms = _site_terms(setup, edges, degree, dst, variance, new_shift, new_linear)
+            # Heat also mends cut edges at random, which lets two groups of sites draw together.
+            truncation = setup.truncation - (
+                4 * heat / setup.pair_weight * math.log(uniform(clock - 1)) if heat else 0.0
+            )
+            new_shift, new_linear = _solve(setup, edges, degree, dst, variance, shift, linear, truncation)
+            bar = energy - (heat * math.log(uniform(clock - 2)) if heat else 0.0)
+            heat = 0.0
+        new_terms = _site_terms(setup, edges, degree, dst, variance, new_shift, new_linear, False)
         new_energy = new_terms[0] + new_terms[1] + new_terms[2]
         score = new_energy + (heat * math.log(-math.log(uniform(clock + turn + 1))) if heat else 0.0)
         if score < bar:
             shift, linear, terms, energy, bar = new_shift, new_linear, new_terms, new_energy, score
-    set_linear_part(sites.poses[site], linear)
-    set_column(sites.poses[site], 0, 3, shift)
+    set_linear_part(sites.poses[site].pose, linear)
+    set_column(sites.poses[site].pose, 0, 3, shift)
     return minus(terms, before)
 
 
 @entry
-def sweep(
-    setups: Array, points: Array, sites: Sites, order: Array, variance: float, heat: float, clock: int, edges: Array
-) -> Vec:
+def sweep(setups: Array, sites: Sites, order: Array, variance: float, heat: float, clock: int) -> Vec:
     """Visit the sites in `order`, and return the change in U by term."""
-    setup, change = setups[0], ZERO
+    setup, edges, change = setups[0], sites.edges[0].rows, ZERO
     for index in range(len(order)):
         site = int(order[index])
-        degree = _gather(points, sites, site, variance, edges, setup.tune[2])
-        dst = column(points, DST, site)
+        degree = _gather(sites, site, variance, edges)
+        dst = column(sites.poses[site].pose, 0, AT_DST)
         change = add(change, _move(setup, sites, site, edges, degree, dst, variance, heat, clock + (site << 8)), 1.0)
     return change
 
 
 @entry
-def cut_edges(setups: Array, points: Array, sites: Sites, variance: float, edges: Array) -> Vec:
+def cut_edges(setups: Array, sites: Sites, variance: float) -> Vec:
     """Mark the edges whose poses differ by less than the truncation, and return U by term."""
-    setup, total = setups[0], ZERO
+    setup, edges, total = setups[0], sites.edges[0].rows, ZERO
     for index in range(len(sites.visit)):
         site = int(sites.visit[index])
-        degree = _gather(points, sites, site, variance, edges, setup.tune[2])
-        shift, linear = column(sites.poses[site], 0, 3), linear_part(sites.poses[site])
+        degree = _gather(sites, site, variance, edges)
+        shift, linear = column(sites.poses[site].pose, 0, 3), linear_part(sites.poses[site].pose)
         uncut = sites.uncut[sites.starts[site] :]
         for edge in range(degree):
-            uncut[edge] = _disagreement(edges, edge, shift, linear)[2] < setup.truncation
-        likelihood, unary, pair = _site_terms(setup, edges, degree, column(points, DST, site), variance, shift, linear)
+            uncut[edge] = edges[_DIFFERENCE, edge] < setup.truncation
+        likelihood, unary, pair = _site_terms(
+            setup, edges, degree, column(sites.poses[site].pose, 0, AT_DST), variance, shift, linear, True
+        )
         total = add(total, (likelihood, unary, pair / 2), 1.0)  # each edge is seen from both ends
     return total
 
 
 @entry
-def describe_edges(setups: Array, points: Array, sites: Sites, variance: float, edges: Array, out: Array) -> None:
+def describe_edges(setups: Array, sites: Sites, variance: float, out: Array) -> None:
     """Fill the rows of `out` with the squared pose difference and the potential of each entry of `sites.adjacent`."""
-    setup = setups[0]
+    setup, edges = setups[0], sites.edges[0].rows
     for site in range(len(sites.visit)):
-        shift, linear = column(sites.poses[site], 0, 3), linear_part(sites.poses[site])
-        for edge in range(_gather(points, sites, site, variance, edges, setup.tune[2])):
-            difference = out[0, sites.starts[site] + edge] = _disagreement(edges, edge, shift, linear)[2]
+        for edge in range(_gather(sites, site, variance, edges)):
+            difference = out[0, sites.starts[site] + edge] = edges[_DIFFERENCE, edge]
             out[1, sites.starts[site] + edge] = (
                 setup.pair_weight * pair_cost(setup.potential, difference, setup.truncation)[0]
             )

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.records import SETUP, SRC, Array
-from .sites import EDGE_ROWS, Sites, describe_edges
+from ..kernels.records import SETUP, Array
+from .sites import AT_SRC, EDGES, Sites, describe_edges
 
 
 class Snapshot(NamedTuple):
     setup: bytes  # the SETUP record; its addresses are not used, so it can cross processes
-    points: Array
     sites: Sites
     variance: float
     site_energies: Array  # (sweeps + 1, 3)
@@ -28,14 +27,14 @@ class Snapshot(NamedTuple):
 
     def matrices(self) -> Array:
         """Each row's pose as a homogeneous matrix."""
-        setup = np.frombuffer(self.setup, SETUP)[0]
+        setup = np.frombuffer(self.setup, SETUP).view(np.recarray)[0]
         (src, dst), rows, columns = setup.frames, setup.dst_dimension, setup.src_dimension
-        linear = self.sites.poses[:, :rows, :columns] * (dst[3] / src[3])
-        anchors = self.points[SRC : SRC + columns].T * src[3] + src[:columns]
+        linear = self.sites.poses["pose"][:, :rows, :columns] * (dst[3] / src[3])
+        anchors = self.sites.poses["pose"][:, :columns, AT_SRC] * src[3] + src[:columns]
         matrices = np.zeros((len(self.first), rows + 1, columns + 1))
         matrices[self.order, :-1, :-1], matrices[:, -1, -1] = linear, 1
         matrices[self.order, :-1, -1] = (
-            self.sites.poses[:, :rows, 3] * dst[3] + dst[:rows] - np.einsum("nij,nj->ni", linear, anchors)
+            self.sites.poses["pose"][:, :rows, 3] * dst[3] + dst[:rows] - np.einsum("nij,nj->ni", linear, anchors)
         )
         return matrices[self.first] if self.camera is None else self.camera @ matrices[self.first]
 
@@ -45,7 +44,7 @@ class Snapshot(NamedTuple):
         tails = np.repeat(np.arange(len(degrees)), degrees)
         heads, values = self.sites.adjacent[: len(tails)], np.empty((2, len(tails)))
         setups = np.frombuffer(bytearray(self.setup), SETUP)
-        describe_edges(setups, self.points, self.sites, self.variance, np.empty((EDGE_ROWS, degrees.max())), values)
+        describe_edges(setups, self.sites._replace(edges=np.zeros(1, EDGES)), self.variance, values)
         once, rows = tails < heads, self.rows[self.order]
         return (
             rows[tails[once]],

@@ -122,7 +122,7 @@ def winners(
         return []
     holders, beside = _holders(_claims(candidates), dst)
     if not keep_partial:
-        scene, covers, best = np.array([dst.T.min(axis=1), dst.T.max(axis=1)]), {}, dict.fromkeys(matched, 0.0)
+        scene, covers, best = np.array([[axis.min(), axis.max()] for axis in dst.T]).T, {}, dict.fromkeys(matched, 0.0)
         for claim in holders:
             template = claim.pose.template or 0
             covers[claim] = _cover(claim, beside[claim], _thinned(matched[template]), src, dst, scene)

@@ -14,6 +14,7 @@ from ..request import resolve
 from ..results import Clustering
 from .competition import winners
 
+_SKEW = np.sqrt([1.0, 2.0, 3.0])  # a direction along which no two points of a lattice coincide
 _ROUND_THE_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -38,10 +39,10 @@ def _sizes(sizes: Any, ids: Array, dimension: int) -> Array | None:
 
 
 def _distinct(points: Array) -> Array:
-    ordered = points[points[:, 0].argsort()]
-    return ordered[
-        np.append(True, ordered[1:, 1] != ordered[:-1, 1]) | np.append(True, ordered[1:, 0] != ordered[:-1, 0])
-    ]
+    keys = points.dot(_SKEW[: points.shape[1]])
+    order = keys.argsort()
+    keys = keys.take(order)
+    return points.take(order[1:][keys[1:] != keys[:-1]], axis=0)
 
 
 def _corners(src: Array, size: Array | None) -> Array:

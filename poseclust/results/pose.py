@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..bayes.gaussian import Frame, Gaussian, gauge_of
+from ..bayes.gaussian import Frame, Gaussian, gauge_of, has_unit_corner
 from ..camera import Camera
 from ..kernels.records import Array
 from ..matches import as_points, whole_number
@@ -65,7 +65,9 @@ class Pose:
     def _as_matrix(self, local: Array) -> Array:
         left, right = self.gaussian.carriers(self.model, *self._user_frames())
         matrix = left.dot(local).dot(right)
-        matrix /= np.vdot(gauge_of(self.model, matrix), matrix)
+        matrix /= (
+            matrix.item(-1) if has_unit_corner(self.model, matrix) else np.vdot(gauge_of(self.model, matrix), matrix)
+        )
         return np.vstack([matrix, [0, 0, 0, 1]]) if self.model == "pnp" else matrix
 
     @cached_property
