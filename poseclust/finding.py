@@ -7,10 +7,10 @@ import numpy as np
 from . import models
 from .bayes import doubt
 from .bayes.fitting import fit_class
-from .bayes.gaussian import Gaussian
+from .bayes.gaussian import conventional, read_posterior
 from .fitting import Undetermined, posterior, with_twin
 from .kernels.buffers import Matches
-from .kernels.records import CAMERA, EPIPOLAR, Array, Record
+from .kernels.records import CAMERA, EPIPOLAR, Array
 from .matches import refuse_coordinates
 from .mrf import engine
 from .mrf.likelihood import TAIL
@@ -49,15 +49,15 @@ def _weighted_members(pose: Pose, request: Request, problem: Problem) -> Matches
     return matches._replace(precisions=weights[:, None, None] * precisions)
 
 
-def _revised(pose: Pose, scatter: Array, request: Request, problem: Problem) -> Pose | None:
+def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose | None:
     """The pose with what the engine leaves out: a stated prior, the choice of class, and degenerate layouts."""
-    pose_class, thin = request.pose_class, doubt.is_thin(request.pose_class, scatter)
+    pose_class = request.pose_class
+    if not (thin or request.auto or request.prior is not None or pose_class.framing == EPIPOLAR):
+        return pose
     noise = pose.noise / request.dst_unit
     if pose_class.framing == EPIPOLAR and request.prior is None:
         wider = doubt.with_free_epipole(_members(pose, request, problem), pose.gaussian, noise)
         return replace(pose, gaussian=wider) if wider else pose
-    if not (thin or request.auto or request.prior is not None):
-        return pose
     members = _weighted_members(pose, request, problem)
     if request.auto:
         pose_class = doubt.choose_class(members, request.reflection)
@@ -82,27 +82,29 @@ def _revised(pose: Pose, scatter: Array, request: Request, problem: Problem) -> 
     return with_twin(pose, request, members) if pose_class.framing == CAMERA else pose
 
 
-def _poses(request: Request, search: Search, chosen: Array) -> tuple[list[Pose], bool]:
+def _poses(request: Request, search: Search, chosen: list[int]) -> tuple[list[Pose], bool]:
     """The posteriors of the chosen clusters, and whether the first of them lies along a line or plane."""
     posteriors, labels = search.conclude(chosen)
-    pose_class, source, poses = request.pose_class, "given" if request.matches.noise else "learnt", []
+    pose_class, source, poses, thin_first = (
+        request.pose_class,
+        "given" if request.matches.noise else "learnt",
+        [],
+        False,
+    )
     if request.reached is not None:
         labels[~request.reached] = -1
-    for rank, slot in enumerate(chosen.tolist()):
-        record: Record = posteriors[rank]
-        gaussian, noise = Gaussian.from_record(pose_class, record), float(record["noise"]) * request.dst_unit
+    for rank, slot in enumerate(chosen):
+        matrix, gaussian, noise, thin = read_posterior(pose_class, posteriors, rank)
+        rows, thin_first = (labels == rank).nonzero()[0], thin_first if rank else thin
         pose = Pose(
-            pose_class.name, gaussian, noise, source, (labels == rank).nonzero()[0], search.log_odds[slot], request.lens
+            pose_class.name, gaussian, noise * request.dst_unit, source, rows, search.log_odds[slot], request.lens
         )
-        if len(pose.indices) > pose_class.minimal and (
-            revised := _revised(pose, record["scatter"], request, search.problem)
-        ):
+        pose.matrix = conventional(pose_class.name, matrix)  # the engine has it at hand
+        if len(rows) > pose_class.minimal and (revised := _revised(pose, thin, request, search.problem)):
             poses.append(revised)
     if request.prior is not None:
         poses.sort(key=lambda pose: -(pose.log_odds or 0))
-    return poses, len(chosen) > 0 and not search.problem.options.reflection and doubt.is_thin(
-        pose_class, posteriors[0]["scatter"]
-    )
+    return poses, thin_first
 
 
 def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
@@ -147,9 +149,7 @@ def search_poses(
         )
     else:
         search = engine.run(problem)
-        poses, thin = _poses(
-            request, search, np.array(search.ranking[: most if request.prior is None else None], np.int64)
-        )
+        poses, thin = _poses(request, search, search.ranking[: most if request.prior is None else None])
         # Mirrored matches fit an upright pose along the mirror's axis, so a thin cluster is suspect too.
         if (thin or (explain and not poses)) and _mirror_fits(request, problem, len(poses[0].indices) if poses else 0):
             poses, reason = [], f"no upright {pose_class.name} fits, but a mirror would: pass reflection=True"
@@ -171,7 +171,6 @@ def cluster(request: Request, options: Options, most: int | None, explain: bool 
         labels[pose.indices] = label
     if search is None:
         return Clustering(labels, (), np.ones(count), reason)
-    held = np.zeros(len(search.counts), bool)
-    held[search.state.labels[0].take(np.flatnonzero(labels.take(search.problem.order) >= 0))] = True
+    held = search.slots_of(labels >= 0) if len(poses) < len(search.ranking) else search.ranking
     snapshot = search.snapshot(np.arange(count), None if request.lens is None else request.lens.matrix)
-    return Clustering(labels, tuple(poses), search.probabilities(held.nonzero()[0]), reason, (snapshot,))
+    return Clustering(labels, tuple(poses), search.probabilities(held), reason, (snapshot,))

@@ -49,9 +49,7 @@ def posterior(
     fit = fit_to(matches, start)
     has_spare = len(matches.src) * pose_class.constraints > pose_class.freedom
     collapsed = not (has_spare or matches.noise or abs(fit.evenness) > LEAST_ISOTROPY)
-    if doubt.is_thin(pose_class, fit.scatter) and (
-        pressed := doubt.flattened(pose_class, matches, fit.gaussian, fit.noise)
-    ):
+    if fit.thin and (pressed := doubt.flattened(pose_class, matches, fit.gaussian, fit.noise)):
         fit = fit_to(pressed)
     elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
@@ -105,5 +103,5 @@ def fit_trusted(request: Request, method: str) -> Pose:
         pose_class.name, fit.gaussian, fit.noise * request.dst_unit, source, np.arange(count), None, request.lens,
         steps=fit.steps, converged=fit.converged,
     )  # fmt: skip
-    flat_target = pose_class.framing == CAMERA and prior is None and doubt.is_thin(pose_class, fit.scatter)
+    flat_target = pose_class.framing == CAMERA and prior is None and fit.thin
     return with_twin(pose, request, matches) if flat_target else pose

@@ -5,22 +5,12 @@ import math
 import numpy as np
 
 from ..kernels.buffers import Matches
-from ..kernels.records import EPIPOLAR, UNFOLDED, Array
+from ..kernels.records import EPIPOLAR, THIN, UNFOLDED
 from ..models import PoseClass, lookup, nested
 from .fitting import Fit, Fitter, fit_class
 from .gaussian import Gaussian
 
-_THIN = 0.02  # an axis with less than this share of the variance of the longest may be mere noise
 _PLANAR = 2.0  # a homography that leaves less than this times a motion's noise explains it as well
-
-
-def is_thin(pose_class: PoseClass, scatter: Array) -> bool:
-    """A cheap test that src has an axis with little spread."""
-    (xx, xy, xz), (_, yy, yz), (_, _, zz) = scatter.tolist()
-    if pose_class.src_dimension == 2:
-        return xx * yy - xy * xy <= _THIN * (xx + yy) ** 2
-    volume = xx * (yy * zz - yz * yz) - xy * (xy * zz - yz * xz) + xz * (xy * yz - yy * xz)
-    return volume <= _THIN / 4 * (xx + yy + zz) ** 3
 
 
 def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> Matches | None:
@@ -34,7 +24,7 @@ def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     centre = src.mean(axis=0)
     variances, axes = np.linalg.eigh(np.cov(src.T, bias=True))
     thin = (variances * matches.dst.var(axis=0).sum() <= 2 * noise**2 * variances.sum()) & (
-        variances < _THIN * variances[-1]
+        variances < THIN * variances[-1]
     )
     if thin.sum() < (1 if pose_class.unary == UNFOLDED else 2) or not pose_class.sample:
         return None

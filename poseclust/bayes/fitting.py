@@ -10,7 +10,7 @@ import numpy as np
 from ..kernels.buffers import Matches, new_fit, write_precisions
 from ..kernels.records import CAMERA, PLAIN_ROWS, POSTERIOR, SAME_SCALE, SETUP, UNFOLDED, WEIGHTED_ROWS, Array
 from ..models import PoseClass
-from .gaussian import Frame, Gaussian, entries, padded
+from .gaussian import Frame, Gaussian, entries, padded, read_posterior
 from .homogeneous import MOST_ALTERNATIONS, alternate, direct_linear_transform
 from .priors import Constraints, MatrixNormal, Near, NearlyAffine, whitened
 from .relinearised import TASK, fit_matches
@@ -35,7 +35,7 @@ Prior = None | str | NearlyAffine | Near | MatrixNormal | Earlier
 class Fit(NamedTuple):
     gaussian: Gaussian
     noise: float
-    scatter: Array  # of src, in the Gaussian's frame
+    thin: bool  # src has an axis with little spread
     steps: int
     converged: bool
     unfixed: int  # directions that the matches leave open
@@ -95,10 +95,8 @@ class Fitter(NamedTuple):
         report = fit_matches(setups, fits, tasks, matches.src, matches.dst, points, members, rows, centre, posteriors)
         if report[0] < 0:
             raise BadCoordinate
-        posterior = posteriors[0]
-        return Fit(
-            Gaussian.from_record(self.pose_class, posterior), float(posterior["noise"]), posterior["scatter"], *report
-        )
+        _, gaussian, learnt, thin = read_posterior(self.pose_class, posteriors, 0)
+        return Fit(gaussian, learnt, thin, *report)
 
     def best_of(self, starts: list[Gaussian]) -> Fit:
         """The fit with the highest posterior. They are compared under one noise, the least that any of them shows."""

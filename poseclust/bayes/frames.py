@@ -81,5 +81,6 @@ def reframe(pose: Array, frames: Array, inwards: bool, epipolar: bool, out: Arra
             out[3, col] += dot(upper, dst_centre)
             upper = times(upper, dst_scale)
         else:
-            upper = times(add(upper, dst_centre, -out[3, col]), 1 / dst_scale)
+            x, y, z = add(upper, dst_centre, -out[3, col])
+            upper = x / dst_scale, y / dst_scale, z / dst_scale  # exactly undoes an equal src scale
         out[0, col], out[1, col], out[2, col] = upper

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.records import Array, Record
+from ..kernels.records import Array
 from ..models import PoseClass
 
 
@@ -56,17 +56,6 @@ class Gaussian(NamedTuple):
     src: Frame
     dst: Frame
 
-    @classmethod
-    def from_record(cls, pose_class: PoseClass, posterior: Record) -> "Gaussian":
-        where = entries(pose_class.src_dimension, pose_class.dst_dimension)
-        src, dst = posterior["frames"].tolist()
-        return cls(
-            posterior["mean"].take(where),
-            posterior["flat_root"][: pose_class.freedom].take(where, axis=1),
-            Frame(tuple(src[: pose_class.src_dimension]), src[3]),
-            Frame(tuple(dst[: pose_class.dst_dimension]), dst[3]),
-        )
-
     def carriers(self, model: str, src: Frame, dst: Frame) -> tuple[Array, Array]:
         """L and R such that L @ mean @ R is the pose between other frames, up to scale."""
         return dst.into(self.dst).T if model == "fundamental" else self.dst.into(dst), src.into(self.src)
@@ -109,6 +98,24 @@ class Gaussian(NamedTuple):
         root = np.concatenate([self.root @ link @ first.mean, self.mean @ link @ first.root])
         fewer = np.linalg.qr(root.reshape(len(root), -1), mode="r").reshape(-1, *root.shape[1:])
         return Gaussian(self.mean @ link @ first.mean, fewer, first.src, self.dst).regauged(model)
+
+
+def read_posterior(pose_class: PoseClass, posteriors: Array, index: int) -> tuple[Array, Gaussian, float, bool]:
+    """The fields of a POSTERIOR record, without their padding."""
+    matrix, mean, root, frames, noise, thin = posteriors.item(index)[:6]
+    src_dimension, dst_dimension = pose_class.src_dimension, pose_class.dst_dimension
+    where, (src, dst) = entries(src_dimension, dst_dimension), frames.tolist()
+    root = root.reshape(-1, 16)[: pose_class.freedom].take(where, axis=1)
+    gaussian = Gaussian(
+        mean.take(where), root, Frame(tuple(src[:src_dimension]), src[3]), Frame(tuple(dst[:dst_dimension]), dst[3])
+    )
+    return matrix.take(where), gaussian, noise, thin
+
+
+def conventional(model: str, matrix: Array) -> Array:
+    """A matrix in the user's units, rescaled to the class's convention."""
+    matrix = matrix / (matrix.item(-1) if has_unit_corner(model, matrix) else np.vdot(gauge_of(model, matrix), matrix))
+    return np.vstack([matrix, [0, 0, 0, 1]]) if model == "pnp" else matrix
 
 
 def has_unit_corner(model: str, matrix: Array) -> bool:

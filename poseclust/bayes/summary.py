@@ -2,10 +2,11 @@
 
 import math
 
-from ..kernels.algebra import add, row_of
+from ..kernels.algebra import add, determinant, linear_part, row_of, trace
 from ..kernels.jit import kernel
 from ..kernels.linear import solve_upper
-from ..kernels.records import Record
+from ..kernels.records import EPIPOLAR, THIN, Record
+from .frames import reframe
 from .wiener import advance
 
 
@@ -26,11 +27,13 @@ def summarise(setup: Record, fit: Record, variance: float, posterior: Record) ->
         centre = add(row_of(setup.frames, side), row_of(fit.frames, side), scale)
         posterior.frames[side, 0], posterior.frames[side, 1], posterior.frames[side, 2] = centre
         posterior.frames[side, 3] = scale * fit.frames[side, 3]
-    for row in range(4):
-        for col in range(4):
-            posterior.mean[row, col] = fit.pose[row, col]
-            if row < 3 and col < 3:
-                posterior.scatter[row, col] = fit.scatter[row, col]
+    for k in range(16):
+        posterior.flat_mean[k] = fit.flat_pose[k]
+    reframe(fit.pose, posterior.frames, False, setup.framing == EPIPOLAR, posterior.matrix)
+    scatter, dimension = linear_part(fit.scatter), setup.src_dimension
+    posterior.thin = determinant(scatter, dimension) <= THIN * trace(scatter) ** dimension / (
+        1 if dimension == 2 else 4
+    )
     for a in range(setup.freedom):
         for b in range(setup.freedom):
             fit.step[b] = a == b

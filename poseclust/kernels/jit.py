@@ -20,6 +20,8 @@ _PACKAGE = Path(__file__).parents[1]
 _SOURCES = sorted(path for part in ("kernels", "models", "bayes", "mrf") for path in (_PACKAGE / part).glob("*.py"))
 # Numba checks only a function's own file for edits, so cache entries are named after all kernel sources.
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+if vars(numba.config)["BOUNDSCHECK"]:  # nor does it tell checked code from unchecked
+    _DIGEST += "_checked"
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",  # a division that cannot raise can be vectorised

@@ -46,9 +46,11 @@ INFORMATION = 20  # sixteen rows: inv(N), of which the upper triangle is filled
 BLOCK_ROWS, BLOCK = 36, 128
 
 LARGEST_COORDINATE = 1e50  # leaves room for the sixth powers in a determinant
+THIN = 0.02  # an axis with less than this share of the variance of the longest may be mere noise
 MOST_FREEDOM = 12
 MOST_NEIGHBOURS = 64
-MOST_EDGES = 256  # of one site, with those that other sites chose
+CANDIDATES = 768  # that a site's neighbours are chosen from; with no more sites than this the search is exact
+MOST_EDGES = 128 + MOST_NEIGHBOURS  # of one site, with those that other sites chose
 LANES = 16  # hypotheses that are proposed at once
 PROPOSALS = 2 * LANES  # and that are voted on at once
 
@@ -83,6 +85,7 @@ SETUP = layout(
     truncation=np.float64,
     orthogonality=np.float64,
     determinant=np.float64,
+    scope=np.float64,
     # The call, in normalised units.
     seed=np.int64,
     lazy=np.bool_,
@@ -93,7 +96,6 @@ SETUP = layout(
     spreads=(2,),  # of normalised src and dst, along a typical axis
     dst_scatter=(3, 3),
     least_variance=np.float64,
-    tune=(32,),
 )
 
 FIT = layout(
@@ -118,8 +120,12 @@ FIT = layout(
     block=(BLOCK_ROWS, BLOCK),
 )
 
-# All in single precision: LLVM vectorises no loop that mixes sizes within one record.
-BALLOT = layout(
+# One thread's scratch for solving a field. LLVM vectorises no loop that mixes sizes within it.
+BENCH = layout(
+    candidates=np.dtype((np.float32, (6, CANDIDATES))),  # neighbours for the sites of one leaf
+    rows=np.dtype((np.uint32, CANDIDATES)),
+    keys=np.dtype((np.uint32, CANDIDATES)),
+    edges=(12, MOST_EDGES + LANES),  # of one site; see mrf.sites
     # Each neighbour's offset from the site in src and dst, 1 / the squared error that halves its vote, and the vote's
     # weight. The offsets start again after their end, so that any run of the ring is contiguous.
     voters=np.dtype((np.float32, (8, MOST_NEIGHBOURS + LANES))),
@@ -147,9 +153,10 @@ CLUSTER = layout(
 )
 
 POSTERIOR = layout(
+    matrix=(4, 4),  # in the user's units, up to scale
     mean=(4, 4),  # in `frames`
     root=(MOST_FREEDOM, 4, 4),  # independent one-sigma departures from the mean
     frames=(2, 4),
-    scatter=(3, 3),  # of src, in `frames`
     noise=np.float64,
+    thin=np.bool_,  # src has an axis with little spread
 )

@@ -9,29 +9,29 @@ from .parts import affine_directions, hand_of, offsets_of, plane_rotation, put_p
 
 
 @entry
-def propose_plane(ballot: Record) -> None:
+def propose_plane(bench: Record) -> None:
     for index in range(PROPOSALS):
-        src_a, dst_a = offsets_of(ballot, 0, index)
-        src_b, dst_b = offsets_of(ballot, 1, index)
+        src_a, dst_a = offsets_of(bench, 0, index)
+        src_b, dst_b = offsets_of(bench, 1, index)
         inverse_area = 1 / cross(src_a, src_b)[2]
         dual_a, dual_b = (
             times((src_b[1], -src_b[0], 0.0), inverse_area),
             times((-src_a[1], src_a[0], 0.0), inverse_area),
         )
         linear = add_outer(add_outer(ZEROS, (dst_a[0], dst_a[1], 0.0), dual_a), (dst_b[0], dst_b[1], 0.0), dual_b)
-        put_proposal(ballot, index, unfolded(linear, isotropy(linear, 2), hand_of(ballot, index)))
+        put_proposal(bench, index, unfolded(linear, isotropy(linear, 2), hand_of(bench, index)))
 
 
 @entry
-def propose_space(ballot: Record) -> None:
+def propose_space(bench: Record) -> None:
     for index in range(PROPOSALS):
-        src_a, dst_a = offsets_of(ballot, 0, index)
-        src_b, dst_b = offsets_of(ballot, 1, index)
-        src_c, dst_c = offsets_of(ballot, 2, index)
+        src_a, dst_a = offsets_of(bench, 0, index)
+        src_b, dst_b = offsets_of(bench, 1, index)
+        src_c, dst_c = offsets_of(bench, 2, index)
         duals = cofactors((src_a, src_b, src_c))
         linear = add_outer(add_outer(add_outer(ZEROS, dst_a, duals[0]), dst_b, duals[1]), dst_c, duals[2])
         linear = blend(ZEROS, linear, 1 / dot(src_a, duals[0]))
-        put_proposal(ballot, index, unfolded(linear, isotropy(linear, 3), hand_of(ballot, index)))
+        put_proposal(bench, index, unfolded(linear, isotropy(linear, 3), hand_of(bench, index)))
 
 
 @entry

@@ -10,12 +10,12 @@ import numba
 from ..kernels import records
 from ..kernels.jit import Slot
 
-_FIT, _CLUSTER, _BALLOT = map(numba.from_dtype, (records.FIT, records.CLUSTER, records.BALLOT))
+_FIT, _CLUSTER, _BENCH = map(numba.from_dtype, (records.FIT, records.CLUSTER, records.BENCH))
 _POINTS, _VALUES, _INDICES = numba.float64[:, ::1], numba.float64[::1], numba.uint32[::1]
 
 SLOTS = {
-    # (ballot): fill `ballot.maps` from `ballot.samples`.
-    "propose": Slot(numba.void, _BALLOT),
+    # (bench): fill `bench.maps` from `bench.samples`.
+    "propose": Slot(numba.void, _BENCH),
     # (fit): turn the affine map in `fit.pose` into a first pose of the class.
     "start": Slot(numba.void, _FIT),
     # (fit): move `fit.pose` onto the class, fill `fit.basis` and `fit.stiffness`, return the pose's isotropy.

@@ -127,22 +127,22 @@ def affine_directions(fit: Record, dimension: int, rotation: Mat) -> int:
 
 
 @kernel
-def offsets_of(ballot: Record, neighbour: int, index: int) -> tuple[Vec, Vec]:
+def offsets_of(bench: Record, neighbour: int, index: int) -> tuple[Vec, Vec]:
     """From the site to one of the neighbours that a proposal draws on, in src and in dst."""
-    samples, row = ballot.samples, 6 * neighbour
+    samples, row = bench.samples, 6 * neighbour
     return doubled(column(samples, row + SRC, index)), doubled(column(samples, row + DST, index))
 
 
 @kernel
-def hand_of(ballot: Record, index: int) -> float:
-    return np.float64(ballot.samples[-1, index])
+def hand_of(bench: Record, index: int) -> float:
+    return np.float64(bench.samples[-1, index])
 
 
 @kernel
-def put_proposal(ballot: Record, index: int, linear: Mat) -> None:
-    set_column(ballot.maps, 0, index, linear[0])
-    set_column(ballot.maps, 3, index, linear[1])
-    set_column(ballot.maps, 6, index, linear[2])
+def put_proposal(bench: Record, index: int, linear: Mat) -> None:
+    set_column(bench.maps, 0, index, linear[0])
+    set_column(bench.maps, 3, index, linear[1])
+    set_column(bench.maps, 6, index, linear[2])
 
 
 @kernel
@@ -153,10 +153,10 @@ def unfolded(linear: Mat, evenness: float, hand: float) -> Mat:
 
 
 @kernel
-def plane_similarity(ballot: Record, index: int) -> Mat:
+def plane_similarity(bench: Record, index: int) -> Mat:
     """The similarity that carries one neighbour's src offset to its dst offset."""
-    src, dst = offsets_of(ballot, 0, index)
-    hand = hand_of(ballot, index)
+    src, dst = offsets_of(bench, 0, index)
+    hand = hand_of(bench, index)
     turned = add_outer(add_outer(ZEROS, dst, src), (-dst[1], dst[0], 0.0), (-hand * src[1], hand * src[0], 0.0))
     return blend(ZEROS, turned, 1 / dot(src, src))
 
@@ -169,11 +169,11 @@ def triad(first: Vec, second: Vec) -> Mat:
 
 
 @inlined
-def space_similarity(ballot: Record, index: int) -> tuple[Mat, float]:
+def space_similarity(bench: Record, index: int) -> tuple[Mat, float]:
     """The rotation and zoom that carry two neighbours' src offsets to their dst offsets."""
-    src_a, dst_a = offsets_of(ballot, 0, index)
-    src_b, dst_b = offsets_of(ballot, 1, index)
+    src_a, dst_a = offsets_of(bench, 0, index)
+    src_b, dst_b = offsets_of(bench, 1, index)
     before, after = triad(src_a, src_b), triad(dst_a, dst_b)
     rotation = add_outer(add_outer(ZEROS, after[0], before[0]), after[1], before[1])
-    rotation = add_outer(rotation, times(after[2], hand_of(ballot, index)), before[2])
+    rotation = add_outer(rotation, times(after[2], hand_of(bench, index)), before[2])
     return rotation, math.sqrt((dot(dst_a, dst_a) + dot(dst_b, dst_b)) / (dot(src_a, src_a) + dot(src_b, src_b)))

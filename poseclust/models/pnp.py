@@ -46,11 +46,11 @@ def _store(pose: Array, linear: Mat, shift: Vec) -> None:
 
 
 @entry
-def propose(ballot: Record) -> None:
+def propose(bench: Record) -> None:
     """Scaled orthographic views of the triangle that the site makes with two neighbours; each has two."""
     for index in range(PROPOSALS):
-        src_a, dst_a = offsets_of(ballot, 0, index)
-        src_b, dst_b = offsets_of(ballot, 1, index)
+        src_a, dst_a = offsets_of(bench, 0, index)
+        src_b, dst_b = offsets_of(bench, 1, index)
         normal = cross(src_a, src_b)
         inverse = 1 / dot(normal, normal)
         dual_a, dual_b = times(cross(src_b, normal), inverse), times(cross(normal, src_a), inverse)
@@ -60,7 +60,7 @@ def propose(ballot: Record) -> None:
         size = math.sqrt(real * real + imaginary * imaginary)
         u, v = math.sqrt(max(size + real, 0.0) / 2), math.copysign(math.sqrt(max(size - real, 0.0) / 2), imaginary)
         put_proposal(
-            ballot, index, add_outer(within, (u, v, 0.0), times(normal, hand_of(ballot, index) * math.sqrt(inverse)))
+            bench, index, add_outer(within, (u, v, 0.0), times(normal, hand_of(bench, index) * math.sqrt(inverse)))
         )
 
 

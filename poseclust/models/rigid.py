@@ -20,16 +20,16 @@ from .parts import (
 
 
 @entry
-def propose_plane(ballot: Record) -> None:
+def propose_plane(bench: Record) -> None:
     for index in range(PROPOSALS):
-        linear = plane_similarity(ballot, index)
-        put_proposal(ballot, index, blend(ZEROS, linear, math.sqrt(2 / inner(linear, linear))))
+        linear = plane_similarity(bench, index)
+        put_proposal(bench, index, blend(ZEROS, linear, math.sqrt(2 / inner(linear, linear))))
 
 
 @entry
-def propose_space(ballot: Record) -> None:
+def propose_space(bench: Record) -> None:
     for index in range(PROPOSALS):
-        put_proposal(ballot, index, space_similarity(ballot, index)[0])
+        put_proposal(bench, index, space_similarity(bench, index)[0])
 
 
 @kernel

@@ -16,16 +16,16 @@ from .parts import (
 
 
 @entry
-def propose_plane(ballot: Record) -> None:
+def propose_plane(bench: Record) -> None:
     for index in range(PROPOSALS):
-        put_proposal(ballot, index, plane_similarity(ballot, index))
+        put_proposal(bench, index, plane_similarity(bench, index))
 
 
 @entry
-def propose_space(ballot: Record) -> None:
+def propose_space(bench: Record) -> None:
     for index in range(PROPOSALS):
-        rotation, zoom = space_similarity(ballot, index)
-        put_proposal(ballot, index, blend(ZEROS, rotation, zoom))
+        rotation, zoom = space_similarity(bench, index)
+        put_proposal(bench, index, blend(ZEROS, rotation, zoom))
 
 
 @kernel

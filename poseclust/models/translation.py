@@ -11,15 +11,15 @@ _PLANE_IDENTITY = (IDENTITY[0], IDENTITY[1], ZERO)
 
 
 @entry
-def propose_plane(ballot: Record) -> None:
+def propose_plane(bench: Record) -> None:
     for index in range(PROPOSALS):
-        put_proposal(ballot, index, _PLANE_IDENTITY)
+        put_proposal(bench, index, _PLANE_IDENTITY)
 
 
 @entry
-def propose_space(ballot: Record) -> None:
+def propose_space(bench: Record) -> None:
     for index in range(PROPOSALS):
-        put_proposal(ballot, index, IDENTITY)
+        put_proposal(bench, index, IDENTITY)
 
 
 @entry

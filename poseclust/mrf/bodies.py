@@ -12,8 +12,8 @@ from ..kernels.algebra import log
 from ..kernels.jit import entry, kernel
 from ..kernels.records import Array, Record
 from ..models.base import call_residuals, call_start
-from .labelling import Labelling, Stage, hand_over, members_of, settle
-from .likelihood import TAIL, Scratch, enter, refit
+from .labelling import FINAL_ROUNDS, Labelling, Stage, hand_over, members_of, settle
+from .likelihood import REFIT_INERTIA, TAIL, Scratch, enter, refit
 from .sites import Sites
 
 _SAMPLE = 64  # members of each part that the test uses
@@ -60,7 +60,7 @@ def _one_body(stage: Stage, label: int, heir: int, union: Array) -> bool:
             call_start(setup.start, fit)
             reframe(fit.pose, fit.frames, False, True, joined.pose)
         for _ in range(12):
-            if refit(setup, fit, joined, stage.points, both, 1, 1e-3) < 0.1:
+            if refit(setup, fit, joined, stage.points, both, 1, REFIT_INERTIA) < 0.1:
                 break
         if apart - _likelihood(stage, joined, both) < _FREE_LOSS + _LOSS_EACH * len(both):
             return True
@@ -93,6 +93,6 @@ def join_bodies(
                 clusters[heir].count, clusters[heir].restless, clusters[heir].region[2, 2] = count, True, 0.0
                 hand_over(stage, label, heir, math.inf)
                 own = scratch.members[: members_of(stage.labels, heir, scratch.members)]
-                refit(stage.setup, stage.fit, clusters[heir], points, own, 1, 1e-3)
+                refit(stage.setup, stage.fit, clusters[heir], points, own, 1, REFIT_INERTIA)
                 break
-    settle(stage, 30)
+    settle(stage, FINAL_ROUNDS)

@@ -3,21 +3,21 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from numba import config
 
-CHUNK = 1 << 13  # sites in one piece
+Result = TypeVar("Result")
 
 
-def in_chunks(work: Callable[[int, int], None], total: int, size: int) -> None:
-    """Call work(first, last) over a range. The pieces must be independent, so that any number of threads agree.
+def in_chunks(work: Callable[[int, int], Result], total: int, size: int) -> list[Result]:
+    """work(first, last) over a range. The pieces must be independent, so that any number of threads agree.
 
     A caller on another thread than the main one is already working in parallel, and gets no more threads.
     """
     if total <= size:
-        return work(0, total)
+        return [work(0, total)]
     firsts = range(0, total, size)
     threads = vars(config)["NUMBA_NUM_THREADS"] if threading.current_thread() is threading.main_thread() else 1
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in pool.map(work, firsts, [*firsts[1:], total]):  # an interrupt cancels those that have not begun
-            pass
+    with ThreadPoolExecutor(threads) as pool:  # an interrupt cancels the pieces that have not begun
+        return list(pool.map(work, firsts, [*firsts[1:], total]))

@@ -10,18 +10,19 @@ import numpy as np
 
 from ..kernels.records import EPIPOLAR, SAME_SCALE, Array
 from .coherence import coherent_sites
-from .field import Reach, solve_field
+from .field import solve_field
+from .layout import Reach
 from .problem import Problem
 from .search import Search
 
-_FIRST_LAZY, _LAZY_GROWTH = 16, 4
+_FIRST_LAZY, _LAZY_GROWTH = 16, 3
 _COARSEST, _GROWTH = 512, 8
 # A lazy search stops once the best pose holds this many of the sites: a stronger one would have shown itself.
 _ENOUGH_SITES = 8
 # Scores can mislead, so this many would also have to be among the sites by chance.
 _ENOUGH_BY_CHANCE = 2
 
-_MOST_TO_SPLIT = 48  # sites that are enough to split a pose which straddles two
+_MOST_TO_SPLIT = 64  # sites that are enough to split a pose which straddles two
 
 _AGREEMENT_SIZES = (100, 400, 1600)  # that neighbourhood's cost grows faster than its size
 _AGREEMENT_TOLERANCE = 0.04  # in spreads, when no threshold is given

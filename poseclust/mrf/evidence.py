@@ -7,10 +7,12 @@ import numpy as np
 from ..bayes.wiener import accumulate
 from ..kernels.algebra import column, dot, log, minus, set_column
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, DST, PULL, SQUARE, SRC, Array, Record
+from ..kernels.records import BLOCK, DST, PULL, SQUARE, SRC, WEIGHT, Array, Record
 from .likelihood import TAIL, enter
 
-_REPEAT = 2.0  # members within this many noise scales of each other, on either side, count once
+_REPEAT = 1.4  # members within this many noise scales of each other, on either side, count once
+_PATTERN = 0.5  # mean cosine between near members' residuals, beyond what noise gives
+_LARGE_PATTERN = 0.03  # in spreads of the cluster; lenses and slight relief bend a pose less
 
 
 @kernel
@@ -19,12 +21,12 @@ def log_choose(total: float, chosen: float) -> float:
 
 
 @kernel
-def log_odds(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, gains: Array) -> float:
+def log_odds(fit: Record, cluster: Record, points: Array, members: Array, gains: Array) -> float:
     """The members' gains, less the cluster's cost and the cost of picking them from all matches.
 
     Repeats are looked for among the first members; the rate at which new points still turn up stands for the rest.
     """
-    dst_reach = setup.tune[5] ** 2 * cluster.variance
+    dst_reach = _REPEAT**2 * cluster.variance
     zoom = cluster.frames[1, 3] / cluster.frames[0, 3]
     src_reach = dst_reach / zoom**2
     seen, examined = fit.block, min(len(members), BLOCK)
@@ -55,7 +57,15 @@ def is_warped(setup: Record, fit: Record, cluster: Record, points: Array, member
     dst_spread = enter(setup, fit, cluster, points, members)
     variance, block = cluster.variance / fit.frames[1, 3] ** 2, fit.block
     count = accumulate(setup, fit, points, members, 1 + len(members) // 96, 1 / TAIL, variance)
-    agreement = total = squares = 0.0
+    total = miss = agreement = 0.0
+    for i in range(fit.count):
+        block[WEIGHT, i] = weight = (
+            log(1 + block[SQUARE, i] / (TAIL * variance)) if i < count else 0.0
+        )  # the tail counts most
+        total, miss = total + weight, miss + weight * math.sqrt(block[SQUARE, i])
+    needed = max(_PATTERN, _LARGE_PATTERN * dst_spread / (miss / total * fit.frames[1, 3]))
+    if not needed < 1:
+        return False
     for i in range(count):
         src, nearest = column(block, SRC, i), 1 << 62
         for j in range(fit.count):
@@ -63,10 +73,5 @@ def is_warped(setup: Record, fit: Record, cluster: Record, points: Array, member
             key = np.float64(dot(gap, gap)).view(np.int64) & -BLOCK | j  # sorts as the distance does
             nearest = min(nearest, key if key >= BLOCK and j < count else 1 << 62)
         own, theirs = column(block, PULL, i), column(block, PULL, nearest % BLOCK)
-        weight = log(1 + block[SQUARE, i] / (TAIL * variance))  # the tail counts most
-        agreement += weight * dot(own, theirs) / math.sqrt(dot(own, own) * dot(theirs, theirs) + 1e-200)
-        total, squares = total + weight, squares + weight * math.sqrt(block[SQUARE, i])
-    return (
-        agreement > setup.tune[31] * total
-        and agreement * squares * fit.frames[1, 3] > setup.tune[29] * total**2 * dst_spread
-    )
+        agreement += block[WEIGHT, i] * dot(own, theirs) / math.sqrt(dot(own, own) * dot(theirs, theirs) + 1e-200)
+    return agreement > needed * total

@@ -6,7 +6,7 @@ from ..bayes.frames import reframe
 from ..bayes.wiener import load_block
 from ..kernels.algebra import apply, column, determinant, linear_part, log, minus, set_column, set_linear_part
 from ..kernels.jit import kernel
-from ..kernels.records import EPIPOLAR, SRC, Array, Record
+from ..kernels.records import EPIPOLAR, FIXED, SRC, Array, Record
 from ..models.base import call_start
 from .labelling import OUTLIER, Stage, hold_shares
 from .likelihood import enter, refit, set_scale, survey
@@ -14,6 +14,10 @@ from .sites import Sites
 
 _MOST_STEPS = 16
 _FIT_SAMPLE = 64  # members that are enough to steer growth
+_INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
+_OPTIMISM = 1.5  # a growing cluster is credited with this times its size
+_DOUBT = 2.0  # over the members: the pose's variance, in noise variances, one spread from their centre
+_SHORTFALL = 0.5  # the share of its cost that a cluster may still make up by settling
 
 
 @kernel
@@ -56,7 +60,7 @@ def begin(
 
 
 @kernel
-def grow(stage: Stage, cluster: Record, count: int, horizon: int) -> tuple[int, float]:
+def grow(stage: Stage, cluster: Record, count: int, horizon: int, boldness: float) -> tuple[int, float]:
     """Refit the cluster and gather the matches that prefer it, in turn, starting from the first `count` members.
 
     No label changes. Returns the number gathered before `horizon`, and about how far E would fall.
@@ -66,14 +70,11 @@ def grow(stage: Stage, cluster: Record, count: int, horizon: int) -> tuple[int, 
     whole = len(stage.labels) / horizon
     fall = best = -math.inf
     for step in range(_MOST_STEPS):
-        for _ in range(1 if step else int(setup.tune[30])):
-            if (
-                refit(setup, stage.fit, cluster, stage.points, members[:count], 1 + count // _FIT_SAMPLE, setup.tune[8])
-                < 0
-            ):
+        for _ in range(1 if step else 2):
+            if refit(setup, stage.fit, cluster, stage.points, members[:count], 1 + count // _FIT_SAMPLE, _INERTIA) < 0:
                 return 0, -math.inf
-        share = log(setup.tune[9] * count * whole)
-        doubt = setup.tune[10] * (setup.unary != 0) / count
+        share = log(_OPTIMISM * count * whole)
+        doubt = boldness * _DOUBT * (setup.unary != FIXED) / count
         near = survey(setup, cluster, stage.points, horizon, doubt, stage.clusters[OUTLIER].share - share, scratch)
         before, count, surplus = count, 0, 0.0
         for index in range(near):
@@ -85,7 +86,12 @@ def grow(stage: Stage, cluster: Record, count: int, horizon: int) -> tuple[int, 
         if count <= setup.sample:
             return 0, -math.inf
         fall = whole * surplus + math.lgamma(whole * count + 1) - cluster.cost
-        if count <= 1.03 * before and fall < best + 1 + setup.tune[11] * abs(best):
+        if count <= 1.03 * before and fall < best + 1 + 0.01 * abs(best):
             break
         best = max(best, fall)
     return count, fall
+
+
+@kernel
+def worth_trying(cluster: Record, fall: float) -> bool:
+    return fall > -_SHORTFALL * cluster.cost

@@ -28,8 +28,9 @@ from .sites import AT_DST, AT_SRC
 
 _TOLERANCE = 0.1  # a neighbour's vote halves when it is missed by this share of its distance from the site
 _LANDSLIDE = 0.4  # the search stops once this share of the neighbours agree
+_CONVINCING = 5.0  # votes that chance hardly gives
 _MOST_GROUPS = 32  # of LANES proposals
-_SHARPNESS, _WEIGHT = 6, 7  # rows of `ballot.voters`
+_SHARPNESS, _WEIGHT = 6, 7  # rows of `bench.voters`
 
 
 @cache
@@ -55,8 +56,8 @@ def picks_for(pose_class: PoseClass, neighbours: int, reflection: bool) -> Array
 
 
 @kernel
-def _seat_voters(ballot: Record, points: Array, site: int, neighbours: Array, least: float, most: float) -> None:
-    voters, count = ballot.voters, len(neighbours)
+def _seat_voters(bench: Record, points: Array, site: int, neighbours: Array, least: float, most: float) -> None:
+    voters, count = bench.voters, len(neighbours)
     src, dst = column(points, SRC, site), column(points, DST, site)
     for seat in range(count):
         other = np.uint64(neighbours[seat])
@@ -75,20 +76,20 @@ def _seat_voters(ballot: Record, points: Array, site: int, neighbours: Array, le
 
 
 @kernel
-def _draw(ballot: Record, sample: int, picks: Array, group: int) -> None:
+def _draw(bench: Record, sample: int, picks: Array, group: int) -> None:
     for half in range(2):
         for neighbour in range(sample):
             for axis in range(6):
                 start = picks[group + half, neighbour]
-                copy_run(ballot.voters[axis], start, ballot.samples[6 * neighbour + axis], half * LANES, LANES)
+                copy_run(bench.voters[axis], start, bench.samples[6 * neighbour + axis], half * LANES, LANES)
         hand = np.float32(picks[group + half, 3])
         for lane in range(LANES):
-            ballot.samples[-1, half * LANES + lane] = hand
+            bench.samples[-1, half * LANES + lane] = hand
 
 
 @kernel
-def _vote(ballot: Record, count: int) -> None:
-    maps, votes, voters, one = ballot.maps, ballot.votes, ballot.voters, np.float32(1)
+def _vote(bench: Record, count: int) -> None:
+    maps, votes, voters, one = bench.maps, bench.votes, bench.voters, np.float32(1)
     for index in range(PROPOSALS):
         votes[index] = 0
     for seat in range(count):
@@ -101,89 +102,85 @@ def _vote(ballot: Record, count: int) -> None:
 
 
 @kernel
-def _winner(ballot: Record) -> int:
+def _winner(bench: Record) -> int:
     """The proposal with most votes. Their bits sort as they do, with room for the index."""
     best = np.int32(0)
     for index in range(PROPOSALS):
-        votes = ballot.votes[index] if ballot.votes[index] > 0 else np.float32(0)
+        votes = bench.votes[index] if bench.votes[index] > 0 else np.float32(0)
         best = max(best, np.int32(np.float32(votes).view(np.int32) & -PROPOSALS | index))
     return best % PROPOSALS
 
 
 @kernel
-def _proposal(ballot: Record, index: int) -> Mat:
-    maps = ballot.maps
+def _proposal(bench: Record, index: int) -> Mat:
+    maps = bench.maps
     return doubled(column(maps, 0, index)), doubled(column(maps, 3, index)), doubled(column(maps, 6, index))
 
 
 @kernel
-def _support(ballot: Record, count: int, linear: Mat) -> Vec:
+def _support(bench: Record, count: int, linear: Mat) -> Vec:
     """One map's votes, the sum of their squares, and its squared errors weighted by those."""
     votes = total = squares = 0.0
     for seat in range((count + LANES - 1) // LANES * LANES):
-        src, dst = doubled(column(ballot.voters, SRC, seat)), doubled(column(ballot.voters, DST, seat))
+        src, dst = doubled(column(bench.voters, SRC, seat)), doubled(column(bench.voters, DST, seat))
         error = minus(apply(linear, src), dst)
-        vote = ballot.voters[_WEIGHT, seat] / (1 + ballot.voters[_SHARPNESS, seat] * dot(error, error))
+        vote = bench.voters[_WEIGHT, seat] / (1 + bench.voters[_SHARPNESS, seat] * dot(error, error))
         votes, total, squares = votes + vote, total + vote * vote, squares + vote * vote * dot(error, error)
     return votes, total, squares
 
 
-@entry
+@kernel
 def hypothesise(
-    setups: Array, points: Array, sites: Array, nearest: Array, picks: Array, hints: Array, binding: bool,
-    least: float,
-    most: float, ballots: Array, poses: Array, strengths: Array, misfits: Array,
-) -> None:  # fmt: skip
-    """Give each of `sites` a pose, its strength (votes beyond its own sample) and its voters' mean squared error.
+    setup: Record, bench: Record, points: Array, site: int, neighbours: Array, picks: Array, hints: Array,
+    binding: bool, least: float, most: float, pose: Array,
+) -> tuple[float, float]:  # fmt: skip
+    """Fill the site's `pose`. Returns its strength (votes beyond its own sample) and its voters' mean squared error.
 
     `hints` is empty, or holds a pose for each site that stands for election, or is taken as it is if `binding`.
     The squared error that halves a vote is kept between `least` and `most`.
     """
-    setup, ballot = setups[0], ballots[0]
-    fallback = (IDENTITY[0], IDENTITY[1], IDENTITY[2] if setup.dst_dimension == 3 else ZERO)
-    count = nearest.shape[1]
-    for site in sites:
-        _seat_voters(ballot, points, int(site), nearest[site], least, most)
-        best, strength = fallback, -float(setup.sample)
-        for group in range(0, len(picks), 2):
-            _draw(ballot, setup.sample, picks, group)
-            call_propose(setup.propose, ballot)
-            _vote(ballot, count)
-            winner = _winner(ballot)
-            if ballot.votes[winner] - setup.sample > strength:
-                best, strength = _proposal(ballot, winner), ballot.votes[winner] - setup.sample
-            if binding or strength > _LANDSLIDE * count:
-                break
-        if len(hints):  # a hint has used up no voters
-            votes = _support(ballot, count, linear_part(hints[site]))[0]
-            if binding or votes > strength:
-                best, strength = linear_part(hints[site]), votes
-        _, total, squares = _support(ballot, count, best)
-        pose = poses[site].pose
-        set_column(pose, 0, AT_SRC, column(points, SRC, int(site)))
-        set_column(pose, 0, AT_DST, column(points, DST, int(site)))
-        set_linear_part(pose, best)
-        set_column(pose, 0, 3, column(hints[site], 0, 3) if binding else column(points, DST, int(site)))
-        strengths[site] = max(strength, 0.0)
-        misfits[site] = squares / (max(total - setup.sample, 0.5) * setup.dst_dimension)
+    count = len(neighbours)
+    _seat_voters(bench, points, site, neighbours, least, most)
+    best, strength = (IDENTITY[0], IDENTITY[1], IDENTITY[2] if setup.dst_dimension == 3 else ZERO), -float(setup.sample)
+    if len(hints):
+        best = linear_part(hints[site])
+        strength = _support(bench, count, best)[0]  # a hint has used up no voters
+    for group in range(0, len(picks), 2):
+        if binding or strength > _LANDSLIDE * count:
+            break
+        _draw(bench, setup.sample, picks, group)
+        call_propose(setup.propose, bench)
+        _vote(bench, count)
+        winner = _winner(bench)
+        if bench.votes[winner] - setup.sample > strength:
+            best, strength = _proposal(bench, winner), bench.votes[winner] - setup.sample
+    set_linear_part(pose, best)
+    set_column(pose, 0, 3, column(hints[site], 0, 3) if binding else column(points, DST, site))
+    set_column(pose, 0, AT_SRC, column(points, SRC, site))
+    set_column(pose, 0, AT_DST, column(points, DST, site))
+    _, total, squares = _support(bench, count, best)
+    return max(strength, 0.0), squares / (max(total - setup.sample, 0.5) * setup.dst_dimension)
 
 
-@entry
-def field_variance(setups: Array, strengths: Array, misfits: Array) -> float:
+@kernel
+def field_variance(setup: Record, strengths: Array, misfits: Array) -> float:
     """The field's noise, squared: the geometric mean misfit of the convincing sites."""
     total = logs = 0.0
     for site in range(len(strengths)):
-        weight = min(strengths[site] / 5, 1.0) ** 6 + 1e-12
+        weight = min(strengths[site] / _CONVINCING, 1.0) ** 6 + 1e-12
         total += weight
-        logs += weight * log(misfits[site] + setups[0].least_variance)
+        logs += weight * log(misfits[site] + setup.least_variance)
     return math.exp(logs / total)
 
 
 @entry
-def keypoint_frames(order: Array, scales: Array, angles: Array, factor: float, zooms: Array, hints: Array) -> None:
-    """Multiply each site's zoom by its keypoint's scale times `factor`, and make its hint; either input may be empty."""
+def keypoint_frames(
+    setups: Array, order: Array, scales: Array, angles: Array, zoom: float, zooms: Array, hints: Array
+) -> None:
+    """Each site's zoom from its keypoint's scale, or else `zoom`, and its hint from the angle; either may be empty."""
+    units = setups[0].frames[0, 3] / setups[0].frames[1, 3]
     for site in range(len(zooms)):
-        zooms[site] = factor * (scales[order[site]] if len(scales) else 1.0)
+        zooms[site] = units * scales[order[site]] if len(scales) else zoom
         if len(angles):
             cosine, sine = zooms[site] * math.cos(angles[order[site]]), zooms[site] * math.sin(angles[order[site]])
             hints[site, 0, 0], hints[site, 0, 1], hints[site, 1, 0], hints[site, 1, 1] = cosine, -sine, sine, cosine

@@ -9,10 +9,11 @@ from ..kernels.algebra import Vec, log
 from ..kernels.jit import kernel
 from ..kernels.records import Array, Record, layout
 from .evidence import log_odds
-from .likelihood import Scratch, refit, survey
+from .likelihood import REFIT_INERTIA, Scratch, refit, survey
 
 OUTLIER = 0  # the label, and the slot in `clusters`, of matches that no pose explains
-_SETTLED = 0.5  # nats: a refit that moves less has converged
+TRIAL_ROUNDS, FINAL_ROUNDS = 3, 30  # of refitting and relabelling
+_SETTLED = 0.125  # nats for each parameter: a refit that moves less has converged
 _MOST_CUT_COST = 1e3  # stands for an untruncated pair term
 
 TALLY = layout(
@@ -22,7 +23,6 @@ TALLY = layout(
     saved_cuts=np.int64,
     energy=np.float64,  # when last saved
     moves=np.int64,  # rows of `history`
-    trials=np.int64,
 )
 
 
@@ -160,8 +160,10 @@ def settle(stage: Stage, rounds: int) -> None:
             if not (cluster.restless and cluster.count):
                 continue
             own = members[: members_of(stage.labels, label, members)]
-            moved = refit(setup, stage.fit, cluster, stage.points, own, 1, 1e-3) if len(own) >= fewest else -1.0
-            cluster.restless, cluster.log_odds, calm = moved > setup.tune[7], math.nan, False
+            moved = (
+                refit(setup, stage.fit, cluster, stage.points, own, 1, REFIT_INERTIA) if len(own) >= fewest else -1.0
+            )
+            cluster.restless, cluster.log_odds, calm = moved > _SETTLED * setup.freedom, math.nan, False
             if moved < 0:
                 hand_over(stage, label, OUTLIER, math.inf)
             else:
@@ -172,8 +174,8 @@ def settle(stage: Stage, rounds: int) -> None:
         cluster = stage.clusters[label]
         if cluster.count and (cluster.restless or math.isnan(cluster.log_odds)):
             own = members[: members_of(stage.labels, label, members)]
-            cluster.log_odds = log_odds(setup, stage.fit, cluster, stage.points, own, stage.gains)
-            if not (cluster.log_odds > setup.tune[28] and len(own) >= fewest):
+            cluster.log_odds = log_odds(stage.fit, cluster, stage.points, own, stage.gains)
+            if not (cluster.log_odds > 0 and len(own) >= fewest):
                 hand_over(stage, label, OUTLIER, math.inf)
 
 
@@ -184,8 +186,6 @@ def keep_if_lower(stage: Stage, state: Labelling) -> bool:
     better = terms[0] + terms[1] + terms[2] < tally.energy
     source, target = (0, 1) if better else (1, 0)
     if better:
-        while tally.slots > 1 and stage.clusters[tally.slots - 1].count == 0:
-            tally.slots -= 1
         tally.energy, tally.saved_slots, tally.saved_cuts = terms[0] + terms[1] + terms[2], tally.slots, tally.cuts
         tally.moves = min(tally.moves + 1, len(state.history))
         row = tally.moves - 1

@@ -21,6 +21,13 @@ _LOG_PEAKS = tuple(
 # ... and the squared scale that it learns from Gaussian noise of unit variance.
 SCALE_OF_GAUSSIAN = (1.0, 0.5367, 0.6101, 0.6651)
 
+REFIT_INERTIA = 1e-3  # keeps a scale defined when the pose passes through every member
+# Nats that a cluster pays for the search over its scale, besides log(matches) for that over its size. With this,
+# random matches give a pose about 3 times in 1,000.
+_SEARCH = 3.5
+# A threshold bounds the scale, and the tail that a pose is fitted to. It cuts the labels only at the end:
+# a threshold near the noise would otherwise tile one pose with several.
+_SCALE_OF_THRESHOLD, _REACH_OF_THRESHOLD = 0.3, 3.0
 _FRAME_SAMPLE = 48  # members that are enough to centre and scale a cluster
 _MOST_LEVERAGE = 100.0
 _MOST_SHARPNESS = 12.0  # nats that a match with little noise of its own may gain beyond the typical one
@@ -33,12 +40,13 @@ class Scratch(NamedTuple):
     gains: Array
     near: Array
     members: Array
+    promise: Array  # of each site as a seed
 
 
 @kernel
 def set_scale(setup: Record, cluster: Record, variance: float, size: int) -> None:
     """Set the cluster's squared scale and what follows from it: its peak density and its cost among `size` matches."""
-    constraints, variance = setup.constraints, min(variance, setup.limit * setup.tune[27] ** 2)
+    constraints, variance = setup.constraints, min(variance, setup.limit * _SCALE_OF_THRESHOLD**2)
     if setup.known_variance > 0:
         variance = setup.known_variance * SCALE_OF_GAUSSIAN[constraints]
     cluster.variance = variance = max(variance, setup.least_variance if setup.known_variance == 0 else 1e-24)
@@ -47,14 +55,9 @@ def set_scale(setup: Record, cluster: Record, variance: float, size: int) -> Non
     extent = blend(blend(ZEROS, linear_part(setup.dst_scatter), 12.0), IDENTITY, 2 * math.pi * variance)
     log_volume = 0.5 * log(determinant(extent, setup.dst_dimension))
     cluster.ceiling = log_volume + math.log(2)
-    # A pose can be put through freedom / constraints matches, so these earn nothing; log(size) pays for the search.
+    # A pose can be put through freedom / constraints matches, so these earn nothing.
     best_gain = max(cluster.peak + log_volume * constraints / setup.dst_dimension, 1.0)
-    cluster.cost = (
-        setup.freedom / constraints * best_gain
-        + log(float(size))
-        + setup.tune[3]
-        + (setup.tune[4] if setup.place else 0.0)
-    )
+    cluster.cost = setup.freedom / constraints * best_gain + log(float(size)) + _SEARCH
 
 
 @kernel
@@ -142,7 +145,7 @@ def survey(
     bonus = max(cluster.region[3, 3] if setup.place else 0.0, 0.0) + (_MOST_SHARPNESS if weighted else 0.0)
     cutoff = scale * (math.exp((peak + share * ceiling + bonus - least) / power) - 1)
     if not weighted:
-        cutoff = min(cutoff, setup.limit * setup.tune[26] ** 2)
+        cutoff = min(cutoff, setup.limit * _REACH_OF_THRESHOLD**2)
     count = np.uint64(0)
     for i in range(horizon):
         near[count] = i

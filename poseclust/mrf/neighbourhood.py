@@ -4,12 +4,11 @@ import math
 
 import numpy as np
 
-from ..kernels.algebra import column, dot, minus
+from ..kernels.algebra import column, dot, minus, set_column
 from ..kernels.jit import count_bits, entry, kernel
-from ..kernels.records import DST, MOST_EDGES, MOST_NEIGHBOURS, SRC, Array
+from ..kernels.records import DST, MOST_EDGES, MOST_NEIGHBOURS, SRC, Array, Record
 
 LEAF = 32  # sites that share one list of candidates
-CANDIDATES = 768  # in that list; with no more sites than this the search is exact
 WINDOW = 4096  # leaves that candidates may come from, which bounds the work for each site
 _INDEX_BITS = WINDOW - 1
 _FAR = 0x7F000000
@@ -42,10 +41,10 @@ def _least_keys(keys: Array, count: int, out: Array) -> int:
 
 
 @entry
-def nearest_leaves(centres: Array, first: int, last: int, keys: Array, leaves: Array) -> None:
-    """For each leaf in a range, itself and the leaves nearest to it. A column of `centres` ends with the radius."""
+def nearest_leaves(centres: Array, keys: Array, leaves: Array) -> None:
+    """For each leaf, itself and the leaves nearest to it. A column of `centres` ends with the radius."""
     total = centres.shape[1]
-    for leaf in range(first, last):
+    for leaf in range(total):
         low = max(min(leaf - WINDOW // 2, total - WINDOW), 0)
         count = min(WINDOW, total - low)
         src, dst = column(centres, SRC, leaf), column(centres, DST, leaf)
@@ -55,46 +54,49 @@ def nearest_leaves(centres: Array, first: int, last: int, keys: Array, leaves: A
                 minus(column(centres, DST, low + index), dst),
             )
             gap = math.sqrt(dot(src_gap, src_gap) + dot(dst_gap, dst_gap))
-            keys[index] = _key(gap * gap / (gap + centres[6, low + index]), index + 0)
+            keys[index] = _key(gap * gap / (gap + centres[6, low + index]), index)
         keys[leaf - low] = leaf - low
         for rank in range(_least_keys(keys, count, leaves[leaf])):
             leaves[leaf, rank] += low
 
 
-@entry
-def nearest_matches(
-    points: Array, visit: Array, bounds: Array, leaves: Array, first: int, last: int, zooms: Array, scope: float,
-    candidates: Array, indices: Array, nearest: Array,
-) -> None:  # fmt: skip
-    """Fill `nearest` for the sites of a range of leaves; a site that runs short of neighbours lists itself.
+@kernel
+def leaf_bounds(visit: Array, leaves: Array, leaf: int) -> tuple[int, int]:
+    """Which part of `visit` a leaf holds."""
+    return leaf * len(visit) // len(leaves), (leaf + 1) * len(visit) // len(leaves)
 
-    Leaf l holds visit[bounds[l]:bounds[l + 1]]. Distances in dst are divided by the site's zoom (or by the one zoom).
-    """
-    src_x, src_y, src_z = candidates[0], candidates[1], candidates[2]
-    dst_x, dst_y, dst_z = candidates[3], candidates[4], candidates[5]
-    rows, keys, reach = indices[0], indices[1], np.float32(scope * scope)
-    for leaf in range(first, last):
-        count = 0
-        for other in leaves[leaf]:
-            for position in range(bounds[other], bounds[other + 1]):
-                rows[count] = visit[position]
-                for axis in range(6):
-                    candidates[axis, count] = points[axis, visit[position]]
-                count += 1
-        for own in range(bounds[leaf + 1] - bounds[leaf]):
-            site = rows[own]
-            weight = np.float32(1 / zooms[site if len(zooms) > 1 else 0] ** 2)
-            src, dst = (src_x[own], src_y[own], src_z[own]), (dst_x[own], dst_y[own], dst_z[own])
-            for index in range((count + _LANES - 1) // _LANES * _LANES):
-                src_gap = minus((src_x[index], src_y[index], src_z[index]), src)
-                dst_gap = minus((dst_x[index], dst_y[index], dst_z[index]), dst)
-                apart = dot(src_gap, src_gap)
-                keys[index] = _key(apart + weight * dot(dst_gap, dst_gap), index) if apart <= reach else _FAR
-            keys[own] = _FAR
-            out = nearest[site]
-            found = _least_keys(keys, count, out)
-            for rank in range(len(out)):
-                out[rank] = rows[out[rank]] if rank < found else site
+
+@kernel
+def _list_nearest(keys: Array, rows: Array, count: int, site: int, out: Array) -> None:
+    """The rows with the least keys. A site that runs short of neighbours lists itself."""
+    found = _least_keys(keys, count, out)
+    for rank in range(len(out)):
+        out[rank] = rows[out[rank]] if rank < found else site
+
+
+@kernel
+def nearest_matches(
+    points: Array, visit: Array, leaves: Array, leaf: int, zooms: Array, scope: float, bench: Record, nearest: Array
+) -> None:
+    """Fill `nearest` for the sites of one leaf. Distances in dst are divided by the site's zoom, or by the one zoom."""
+    candidates, rows, keys, reach, count = bench.candidates, bench.rows, bench.keys, np.float32(scope * scope), 0
+    for other in leaves[leaf]:
+        first, last = leaf_bounds(visit, leaves, int(other))
+        for match in visit[first:last]:
+            rows[count] = match
+            set_column(candidates, SRC, count, column(points, SRC, np.uint64(match)))
+            set_column(candidates, DST, count, column(points, DST, np.uint64(match)))
+            count += 1
+    first, last = leaf_bounds(visit, leaves, leaf)
+    for own in range(last - first):
+        site, src, dst = int(rows[own]), column(candidates, SRC, own), column(candidates, DST, own)
+        weight = np.float32(1 / zooms[site if len(zooms) > 1 else 0] ** 2)
+        for index in range((count + _LANES - 1) // _LANES * _LANES):
+            src_gap, dst_gap = minus(column(candidates, SRC, index), src), minus(column(candidates, DST, index), dst)
+            apart = dot(src_gap, src_gap)
+            keys[index] = _key(apart + weight * dot(dst_gap, dst_gap), index) if apart <= reach else _FAR
+        keys[own] = _FAR
+        _list_nearest(keys[:], rows[:], count, site, nearest[site])
 
 
 @entry
@@ -129,40 +131,36 @@ def agreeing_matches(
             for word in range(width):
                 shared = np.uint32(shared + count_bits(np.uint32(own[word] & other[word])))
             keys[index] = _key(1 / (1 + shared), index)
-        out = nearest[site]
-        found = _least_keys(keys, count, out)
-        for rank in range(len(out)):
-            out[rank] = rows[out[rank]] if rank < found else site
+        _list_nearest(keys, rows, count, site, nearest[site])
 
 
-@entry
+@kernel
 def link(nearest: Array, visit: Array, starts: Array, adjacent: Array, one_way: Array) -> None:
     """Build the symmetric graph: site i neighbours adjacent[starts[i]:starts[i + 1]].
 
     `starts` comes as zeros, two longer than the sites; `one_way` is scratch.
     """
+    count = nearest.shape[1]
     for site in visit:
-        lonely = np.uint64(0)
-        for rank in range(nearest.shape[1]):
+        for rank in range(count):
             other = nearest[site, rank]
             mutual, theirs = False, nearest[other]
-            for index in range(len(theirs)):
+            for index in range(count):
                 mutual |= theirs[index] == site
+            one_way[site * count + rank] = not mutual
             if other == site or (not mutual and starts[other + 2] >= MOST_EDGES - MOST_NEIGHBOURS):
                 nearest[site, rank] = site  # a hub takes no more edges
-                continue
-            lonely |= np.uint64(not mutual) << np.uint64(rank)
-            starts[site + 2] += 1
-            starts[other + 2] += not mutual
-        one_way[site] = lonely
+            else:
+                starts[site + 2] += 1
+                starts[other + 2] += not mutual
     for site in range(len(visit)):
         starts[site + 2] += starts[site + 1]
     for site in visit:
-        for rank in range(nearest.shape[1]):
+        for rank in range(count):
             other = nearest[site, rank]
             if other != site:
                 adjacent[starts[site + 1]] = other
                 starts[site + 1] += 1
-            if (one_way[site] >> np.uint64(rank)) & np.uint64(1):
-                adjacent[starts[other + 1]] = site
-                starts[other + 1] += 1
+                if one_way[site * count + rank]:
+                    adjacent[starts[other + 1]] = site
+                    starts[other + 1] += 1

@@ -14,42 +14,6 @@ from .potentials import POTENTIALS
 from .settings import MRF
 
 NOTHING = np.empty(0)
-TUNE = np.zeros(32)
-for _k, _v in {
-    0: 0.1,
-    1: 0.5,
-    2: 0.05,
-    3: 3.5,
-    4: 0,
-    5: 1.4,
-    6: 20,
-    7: 0.5,
-    8: 2,
-    9: 1.5,
-    10: 2,
-    11: 0.01,
-    12: 0.1,
-    13: 12,
-    14: 128,
-    15: 0.5,
-    16: 0.3,
-    17: 20,
-    18: 2,
-    19: 1,
-    20: 10,
-    21: 0.5,
-    22: 0.5,
-    23: 3,
-    24: 3,
-    25: 0.5,
-    26: 3,
-    27: 0.3,
-    28: 0,
-    29: 0.03,
-    30: 2,
-    31: 0.5,
-}.items():
-    TUNE[_k] = _v
 
 
 class Options(NamedTuple):
@@ -59,6 +23,7 @@ class Options(NamedTuple):
     anneal: bool = False
     seed: int = 0
     lazy: bool = False  # only the strongest pose is wanted
+    whole: bool = False  # a cluster is one object, so it is never split
 
 
 @lru_cache(maxsize=256)
@@ -75,7 +40,7 @@ def setup_for(pose_class: PoseClass, options: Options) -> bytes:
     setup.potential = POTENTIALS.index(mrf.potential)
     setup.pair_weight, setup.truncation = mrf.pair_weight, min(mrf.truncation, 1e100)
     setup.orthogonality, setup.determinant = mrf.orthogonality, mrf.determinant
-    setup.tune = TUNE
+    setup.scope = mrf.scope or math.inf
     return setups.tobytes()
 
 

@@ -7,10 +7,11 @@ from ..kernels.records import CLUSTER, POSTERIOR, Array
 from .bodies import join_bodies
 from .clusters import move_clusters
 from .conclusion import conclude, label_probabilities
-from .field import Field, Reach, solve_field
+from .field import Field, solve_field
 from .labelling import TALLY, Labelling
+from .layout import Reach
 from .likelihood import Scratch
-from .problem import NOTHING, Problem
+from .problem import Problem
 from .snapshot import Snapshot
 
 MOST_POSES = 2000
@@ -34,7 +35,7 @@ class Search:
             np.empty((min(size + 8, _HISTORY), 3)),
         )
         self.scratch = Scratch(
-            np.empty(size), np.empty(size), np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
+            np.empty(size), np.empty(size), np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32), np.empty(size)
         )
         self.ranking: list[int] = []
         self.warped = False  # the strongest cluster of a lazy search may straddle two poses
@@ -53,8 +54,7 @@ class Search:
             field.variance,
             state,
             self.scratch,
-            np.empty(len(field.sites.visit)),
-            self.warped,
+            self.warped if problem.options.lazy else not problem.options.whole,
         )
         self._rank(slots)
 
@@ -78,15 +78,19 @@ class Search:
         """How many of the first `size` matches a cluster holds."""
         return int(np.count_nonzero(self.state.labels[0, :size] == slot))
 
+    def slots_of(self, rows: Array) -> list[int]:
+        """The slots that hold any of the input rows in a mask."""
+        return np.unique(self.state.labels[0][rows[self.problem.order]]).tolist()
+
     def zoom(self) -> float:
         """The median over the clusters of their spread in dst over that in src."""
         scales = self.clusters["frames"][:, :, 3].tolist()
         zooms = sorted(scales[slot][1] / scales[slot][0] for slot in self.ranking)
         return zooms[len(zooms) // 2]
 
-    def conclude(self, chosen: Array) -> tuple[Array, Array]:
-        """The POSTERIOR records of the `chosen` slots, and each input row's place among them."""
-        problem = self.problem
+    def conclude(self, slots: list[int]) -> tuple[Array, Array]:
+        """The POSTERIOR records of the slots, and each input row's place among them."""
+        problem, chosen = self.problem, np.array(slots, np.int64)
         posteriors, labels = np.zeros(len(chosen), POSTERIOR), np.empty(len(problem.first), np.int64)
         conclude(
             problem.setups,
@@ -102,9 +106,9 @@ class Search:
         )
         return posteriors, labels
 
-    def probabilities(self, chosen: Array) -> Array:
-        """Of each input row's label, among the `chosen` slots and being an outlier."""
-        problem = self.problem
+    def probabilities(self, slots: list[int]) -> Array:
+        """Of each input row's label, among the slots and being an outlier."""
+        problem, chosen = self.problem, np.array(slots, np.int64)
         (own, total), by_row = np.ones((2, problem.size)), np.empty(len(problem.first))
         label_probabilities(
             problem.setups, problem.points, self.field.sites, self.state, chosen, self.scratch, own, total
@@ -114,11 +118,11 @@ class Search:
 
     def snapshot(self, rows: Array, camera: Array | None) -> Snapshot:
         problem, field = self.problem, self.field
-        still_to_come = np.cumsum([(0.0, 0.0, 0.0), *reversed(field.changes)], axis=0)[::-1]
+        still_to_come = np.array([(0.0, 0.0, 0.0), *reversed(field.changes)]).cumsum(axis=0)[::-1]
         moves = self.state.history[: self.state.tally["moves"][0]].copy()
         return Snapshot(
             problem.setups.tobytes(),
-            field.sites._replace(edges=NOTHING),
+            field.sites,
             field.variance,
             field.terms - still_to_come,
             moves,

@@ -27,18 +27,16 @@ from ..kernels.algebra import (
     uniform,
 )
 from ..kernels.jit import entry, inlined, kernel
-from ..kernels.records import FIXED, MOST_EDGES, ROTATION, UNFOLDED, Array, Record, layout
+from ..kernels.records import FIXED, LANES, ROTATION, UNFOLDED, Array, Record, layout
 from .potentials import DRIFT, pair_cost, unary_cost
 
-# Rows of the scratch array that describes one site's edges.
+# Rows of `bench.edges`, which describes one site's edges.
 _OFFSET = 0  # P_j - P_i
 _THERE = 3  # f_j(P_j)
 _HERE = 6  # f_j(P_i)
 _INVERSE_UNIT = 9  # 1 / (2 unit^2)
 _DIFFERENCE = 10  # |f_i - f_j|^2 when the visit began
 _MISS = 11  # |f_j(P_i) - p_i|^2
-_PADDING = 16  # edges without weight fill the rows to a multiple of this, so that vector loops need no scalar end
-EDGES = layout(rows=(_MISS + 1, MOST_EDGES + _PADDING))
 
 # A site's 3x6 `pose` holds its linear part, its shift, and then its match, which edges read along with them.
 AT_SRC, AT_DST = 4, 5
@@ -57,12 +55,12 @@ class Sites(NamedTuple):
     uncut: Array  # for each entry of `adjacent`
     poses: Array  # of SITE
     strengths: Array
-    edges: Array  # scratch: one EDGES record
 
 
 @kernel
 def _padded(degree: int) -> int:
-    return (degree + _PADDING - 1) // _PADDING * _PADDING
+    """Edges without weight fill the rows to whole vectors, so that loops need no scalar end."""
+    return (degree + LANES - 1) // LANES * LANES
 
 
 @kernel
@@ -217,40 +215,40 @@ def _move(
     return minus(terms, before)
 
 
-@entry
-def sweep(setups: Array, sites: Sites, order: Array, variance: float, heat: float, clock: int) -> Vec:
-    """Visit the sites in `order`, and return the change in U by term."""
-    setup, edges, change = setups[0], sites.edges[0].rows, ZERO
-    for index in range(len(order)):
-        site = int(order[index])
-        degree = _gather(sites, site, variance, edges)
-        dst = column(sites.poses[site].pose, 0, AT_DST)
-        change = add(change, _move(setup, sites, site, edges, degree, dst, variance, heat, clock + (site << 8)), 1.0)
+@kernel
+def sweep(setup: Record, sites: Sites, visit: Array, variance: float, heat: float, clock: int, edges: Array) -> Vec:
+    """Visit these sites, and return the change in U by term."""
+    change = ZERO
+    for site in visit:
+        degree, dst = _gather(sites, int(site), variance, edges), column(sites.poses[site].pose, 0, AT_DST)
+        change = add(
+            change, _move(setup, sites, int(site), edges, degree, dst, variance, heat, clock + (site << 8)), 1.0
+        )
     return change
 
 
-@entry
-def cut_edges(setups: Array, sites: Sites, variance: float) -> Vec:
-    """Mark the edges whose poses differ by less than the truncation, and return U by term."""
-    setup, edges, total = setups[0], sites.edges[0].rows, ZERO
-    for index in range(len(sites.visit)):
-        site = int(sites.visit[index])
-        degree = _gather(sites, site, variance, edges)
-        shift, linear = column(sites.poses[site].pose, 0, 3), linear_part(sites.poses[site].pose)
-        uncut = sites.uncut[sites.starts[site] :]
+@kernel
+def cut_edges(setup: Record, sites: Sites, visit: Array, variance: float, edges: Array) -> Vec:
+    """Mark these sites' edges whose poses differ by less than the truncation, and return their share of U by term."""
+    total = ZERO
+    for site in visit:
+        degree, pose, uncut = (
+            _gather(sites, int(site), variance, edges),
+            sites.poses[site].pose,
+            sites.uncut[sites.starts[site] :],
+        )
         for edge in range(degree):
             uncut[edge] = edges[_DIFFERENCE, edge] < setup.truncation
-        likelihood, unary, pair = _site_terms(
-            setup, edges, degree, column(sites.poses[site].pose, 0, AT_DST), variance, shift, linear, True
-        )
+        dst, shift, linear = column(pose, 0, AT_DST), column(pose, 0, 3), linear_part(pose)
+        likelihood, unary, pair = _site_terms(setup, edges, degree, dst, variance, shift, linear, True)
         total = add(total, (likelihood, unary, pair / 2), 1.0)  # each edge is seen from both ends
     return total
 
 
 @entry
-def describe_edges(setups: Array, sites: Sites, variance: float, out: Array) -> None:
+def describe_edges(setups: Array, sites: Sites, variance: float, benches: Array, out: Array) -> None:
     """Fill the rows of `out` with the squared pose difference and the potential of each entry of `sites.adjacent`."""
-    setup, edges = setups[0], sites.edges[0].rows
+    setup, edges = setups[0], benches[0].edges
     for site in range(len(sites.visit)):
         for edge in range(_gather(sites, site, variance, edges)):
             difference = out[0, sites.starts[site] + edge] = edges[_DIFFERENCE, edge]

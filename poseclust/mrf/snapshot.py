@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.records import SETUP, Array
-from .sites import AT_SRC, EDGES, Sites, describe_edges
+from ..kernels.records import BENCH, SETUP, Array
+from .sites import AT_SRC, Sites, describe_edges
 
 
 class Snapshot(NamedTuple):
@@ -44,7 +44,7 @@ class Snapshot(NamedTuple):
         tails = np.repeat(np.arange(len(degrees)), degrees)
         heads, values = self.sites.adjacent[: len(tails)], np.empty((2, len(tails)))
         setups = np.frombuffer(bytearray(self.setup), SETUP)
-        describe_edges(setups, self.sites._replace(edges=np.zeros(1, EDGES)), self.variance, values)
+        describe_edges(setups, self.sites, self.variance, np.zeros(1, BENCH), values)
         once, rows = tails < heads, self.rows[self.order]
         return (
             rows[tails[once]],

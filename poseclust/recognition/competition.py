@@ -14,6 +14,9 @@ _SAME_OBJECT = 0.35  # one template's poses are one object if their corners are 
 _SAME_PLACE = 0.5  # the share of its matches amid a stronger pose's at which a pose loses the place
 _LEAST_COVER = 0.25  # of the template's matched points that are in view
 _LEAST_OF_BEST = 0.65  # of the cover that the template's best copy in this scene has
+# A pose that covers less than that is hidden by something unknown, and no shared logo, if its matches still span
+# this share of the template and its odds reach this share of the best copy's.
+_HIDDEN_SPAN, _HIDDEN_ODDS = 0.35, 0.25
 _IN_FRONT = 0.25  # a pose with this share of its matches inside another's outline is not hidden by it
 _MOST_POINTS = 256  # of a pose or a template, which are enough to judge cover
 
@@ -102,6 +105,29 @@ def _cover(claim: _Claim, others: list[_Claim], matched: Array, src: Array, dst:
     return min(held / max(held + np.count_nonzero(in_view), len(matched) / 2), _LEAST_OF_BEST)
 
 
+def _span(points: Array) -> float:
+    """A measure of the area or volume over which points are spread."""
+    return math.sqrt(abs(np.linalg.det(np.cov(points.T))))
+
+
+def _whole_enough(
+    claims: list[_Claim], beside: dict[_Claim, list[_Claim]], matched: dict[int, Array], src: Array, dst: Array
+) -> list[_Claim]:
+    scene, kept = np.array([[axis.min(), axis.max()] for axis in dst.T]).T, set()
+    for template, points in matched.items():
+        copies, points = [claim for claim in claims if claim.pose.template == template], _thinned(points)
+        covers = [_cover(claim, beside[claim], points, src, dst, scene) for claim in copies]
+        for claim, cover in zip(copies, covers, strict=True):
+            # Copies of a solid show different sides, so only flat templates are held to their best copy.
+            like_the_best = src.shape[1] == 3 or cover >= _LEAST_OF_BEST * max(covers)
+            strong = claim.log_odds >= _HIDDEN_ODDS * copies[0].log_odds
+            if cover >= _LEAST_COVER and (
+                like_the_best or (strong and _span(src[claim.rows]) >= _HIDDEN_SPAN * _span(points))
+            ):
+                kept.add(claim)
+    return [claim for claim in claims if claim in kept]
+
+
 def _give_scene_points(claim: _Claim, stronger: list[_Claim], dst: Array) -> None:
     """A scene point that two poses hold stays with the stronger."""
     pose = claim.pose
@@ -122,16 +148,7 @@ def winners(
         return []
     holders, beside = _holders(_claims(candidates), dst)
     if not keep_partial:
-        scene, covers, best = np.array([[axis.min(), axis.max()] for axis in dst.T]).T, {}, dict.fromkeys(matched, 0.0)
-        for claim in holders:
-            template = claim.pose.template or 0
-            covers[claim] = _cover(claim, beside[claim], _thinned(matched[template]), src, dst, scene)
-            best[template] = max(best[template], covers[claim])
-        # Copies of a solid show different sides, so only flat templates are held to their best copy.
-        of_best = _LEAST_OF_BEST if src.shape[1] == 2 else 0.0
-        holders = [
-            claim for claim in holders if covers[claim] >= max(_LEAST_COVER, of_best * best[claim.pose.template or 0])
-        ]
+        holders = _whole_enough(holders, beside, matched, src, dst)
     kept = set(holders)
     for claim in holders:
         _give_scene_points(

@@ -42,7 +42,7 @@ def _distinct(points: Array) -> Array:
     keys = points.dot(_SKEW[: points.shape[1]])
     order = keys.argsort()
     keys = keys.take(order)
-    return points.take(order[1:][keys[1:] != keys[:-1]], axis=0)
+    return points.take(np.append(order[0], order[1:][keys[1:] != keys[:-1]]), axis=0)
 
 
 def _corners(src: Array, size: Array | None) -> Array:
@@ -87,8 +87,8 @@ def find_objects(
     sizes : (templates, d) array_like, optional
         Each template's (width, height), or in 3D its box, from the origin. By default the box round its `src` points.
     keep_partial : bool
-        Also keep poses that cover little of their template, or much less than its best copy does, although no other
-        detection hides the rest. They are mostly other products that share a logo, but may be hidden by unknown things.
+        Also keep poses that show only about a third of their template or less, although no other detection hides the
+        rest. They are mostly other products that share a logo, but may be objects behind something unknown.
     model, noise, noise_covariance, threshold, scores, scales, angles, reflection, camera, distortion
         As for `find_poses`, with any class but "fundamental". Mirrors are not allowed by default.
     max_poses, method, seed, mrf
@@ -99,7 +99,7 @@ def find_objects(
     matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles)
     check_coordinates(matches.src, matches.dst)
     request = resolve(matches, model, camera, distortion, reflection, None)
-    options, count = request.options(threshold, method, seed, mrf, lazy=False), len(matches.src)
+    options, count = request.options(threshold, method, seed, mrf, lazy=False)._replace(whole=True), len(matches.src)
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     ids = _template_ids(templates, count)
     boxes = _sizes(sizes, ids, matches.src.shape[1])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..bayes.gaussian import Frame, Gaussian, gauge_of, has_unit_corner
+from ..bayes.gaussian import Frame, Gaussian, conventional
 from ..camera import Camera
 from ..kernels.records import Array
 from ..matches import as_points, whole_number
@@ -64,11 +64,7 @@ class Pose:
 
     def _as_matrix(self, local: Array) -> Array:
         left, right = self.gaussian.carriers(self.model, *self._user_frames())
-        matrix = left.dot(local).dot(right)
-        matrix /= (
-            matrix.item(-1) if has_unit_corner(self.model, matrix) else np.vdot(gauge_of(self.model, matrix), matrix)
-        )
-        return np.vstack([matrix, [0, 0, 0, 1]]) if self.model == "pnp" else matrix
+        return conventional(self.model, left @ local @ right)
 
     @cached_property
     def _plain(self) -> Gaussian:

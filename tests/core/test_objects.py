@@ -71,6 +71,11 @@ def test_a_shared_logo_is_no_object_unless_asked_for():
     assert shelf.find(keep_partial=True) == [(0, 100, 100), (0, 400, 400)]
 
 
+def test_an_object_half_hidden_by_something_unknown_is_found_beside_a_whole_copy():
+    shelf = Shelf().add(0, (400, 400)).add(0, (100, 100), lambda points: points[:, 0] < 100)
+    assert shelf.find() == [(0, 100, 100), (0, 400, 400)]
+
+
 def test_a_copy_with_few_matches_is_kept_beside_one_with_many():
     shelf = Shelf().add(0, (400, 400)).add(0, (100, 100), lambda points: np.arange(150) % 8 == 0)
     assert shelf.find() == [(0, 100, 100), (0, 400, 400)]

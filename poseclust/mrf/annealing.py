@@ -1,0 +1,31 @@
+"""Simulated annealing, as a schedule of the same site moves that ICM makes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from ..kernels.algebra import Vec
+from .settings import MRF
+from .sites import Sites
+
+_COOLING = 30  # sweeps from hot to frozen; more sweeps than this anneal again
+_COOL = 0.05  # the last warm sweep's share of the first one's heat
+
+
+def anneal(mrf: MRF, sites: Sites, sweep: Callable[[float, int], Vec]) -> list[Vec]:
+    """Cool from a heat at which sites leave their clusters freely, end as ICM, and keep the best frozen state.
+
+    `sweep(heat, turn)` visits every site. Returns each sweep's change in U by term.
+    """
+    sweeps, poses, changes = mrf.sweeps or _COOLING, sites.poses["pose"], list[Vec]()
+    hottest = 0.25 * sites.starts[-2] / len(poses) * mrf.pair_weight * min(mrf.truncation, 1e3)
+    best, best_change = poses.copy(), np.zeros(3)
+    for turns in np.array_split(np.arange(sweeps), max(sweeps // _COOLING, 1)):
+        heats, warm = np.zeros(len(turns)), 2 * len(turns) // 3
+        heats[:warm] = hottest * np.geomspace(1, _COOL, warm)
+        changes += map(sweep, heats.tolist(), turns.tolist())
+        if (change := np.sum(changes, axis=0)).sum() < best_change.sum():
+            best, best_change = poses.copy(), change
+    poses[:] = best
+    changes[-1] = tuple(best_change - change + changes[-1])
+    return changes

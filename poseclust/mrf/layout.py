@@ -1,0 +1,79 @@
+"""How one field is laid out: which matches are sites, where each looks for neighbours, and what is suggested to it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.records import CANDIDATES, FIXED, SAME_SCALE, SRC, Array
+from .hypotheses import keypoint_frames
+from .neighbourhood import LEAF, WINDOW, agreeing_matches, nearest_leaves
+from .problem import NOTHING, Problem
+
+_MOST_WITNESSES = 6144
+_NO_HINTS = np.empty((0, 3, 4))
+_ONE_LEAF = np.zeros((1, 1), np.uint32)
+
+
+class Reach(NamedTuple):
+    size: int  # the sites are the first this many matches
+    zoom: float = 0.0  # dst over src units in joint space; 0 takes it from the keypoints or the spreads
+    tolerance: float = 0.0  # if set, neighbours are matches whose distances agree to within this
+    noise: float = 0.0  # a squared error that a coarser field has shown, and that votes forgive
+
+
+def leaves_of(points: Array, size: int, zooms: Array) -> tuple[Array, Array]:
+    """The sites in k-d tree order, cut into equal leaves, and each leaf's nearest leaves. Few sites make one leaf."""
+    if size <= CANDIDATES:
+        return np.arange(size, dtype=np.uint32), _ONE_LEAF
+    from scipy.spatial import cKDTree
+
+    axes = [axis for axis in range(6) if axis % 3 < 2 or points[axis, :size].any()]
+    joint = points[axes, :size].T * np.repeat([1, 1 / np.median(zooms[:256])], 3)[axes]
+    count = 1 << math.ceil(math.log2(size / LEAF))
+    visit = cKDTree(joint, leafsize=-(-size // count), compact_nodes=False).indices
+    bounds = np.arange(count + 1) * size // count
+    joint, lengths = joint.take(visit, axis=0), np.diff(bounds)
+    means, centres = np.add.reduceat(joint, bounds[:-1]) / lengths[:, None], np.zeros((7, count))
+    squares = np.add.reduceat(np.einsum("ij,ij->i", joint, joint), bounds[:-1]) / lengths
+    centres[axes], centres[6] = means.T, np.sqrt(np.abs(squares - (means**2).sum(axis=1))) + 1e-12
+    leaves = np.empty((count, CANDIDATES // int(lengths.max())), np.uint32)
+    nearest_leaves(centres, np.empty(WINDOW, np.uint32), leaves)
+    return visit.astype(np.uint32), leaves
+
+
+def find_agreeing(problem: Problem, tolerance: float, nearest: Array) -> None:
+    size = len(nearest)
+    count = min(problem.size, max(4 * size, 512), _MOST_WITNESSES)
+    width = -(-count // 512) * 16  # whole vectors of 32-bit words
+    witnesses = np.full((6, 32 * width), np.nan, np.float32)
+    witnesses[:, :count] = problem.points[:6, :count]
+    words, (keys, rows) = np.zeros((size, width), np.uint32), np.empty((2, size + 64), np.uint32)
+    agreeing_matches(witnesses.reshape(6, 32, width), tolerance, words, keys, rows, nearest)
+
+
+def _given_hypotheses(problem: Problem, matrices: Array, size: int) -> Array:
+    """The caller's poses as local affine maps in normalised units."""
+    frames, src = problem.setups["frames"][0], np.ones((size, 4))
+    src[:, :3] = problem.points[SRC : SRC + 3, :size].T * frames[0, 3] + frames[0, :3]
+    image = np.einsum("nij,nj->ni", matrices, src)
+    depth = np.where(image[:, 3:, None] == 0, 1e-30, image[:, 3:, None])
+    image = image[:, :3, None] / depth
+    linear = (matrices[:, :3, :3] - image * matrices[:, 3:, :3]) / depth
+    return np.concatenate([linear * frames[0, 3], image - frames[1, :3, None]], axis=2) / frames[1, 3]
+
+
+def hints_for(problem: Problem, reach: Reach) -> tuple[Array, Array]:
+    """Each site's zoom in joint space (or one for all), and its suggested pose if there are any."""
+    matches, pose_class, size = problem.matches, problem.pose_class, reach.size
+    zoom, by_model = reach.zoom or problem.zoom, problem.options.mrf.metric == "model"
+    one_zoom = np.array((math.inf if by_model else zoom,))
+    if matches.hypotheses is not None:
+        return one_zoom, _given_hypotheses(problem, matches.hypotheses[problem.order[:size]], size)
+    scales = NOTHING if matches.scales is None or pose_class.framing == SAME_SCALE else matches.scales
+    angles = NOTHING if matches.angles is None or pose_class.unary == FIXED else matches.angles
+    if scales is NOTHING and angles is NOTHING:
+        return one_zoom, _NO_HINTS
+    zooms, hints = np.empty(size), np.zeros((size if len(angles) else 0, 3, 4))
+    keypoint_frames(problem.setups, problem.order, scales, angles, zoom, zooms, hints)
+    return one_zoom if reach.zoom or by_model else zooms, hints
