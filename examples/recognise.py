@@ -15,8 +15,7 @@ scenes = {"The scene": sample.scene, "Partly hidden, and upside down": covered[:
 
 figure, panels = plt.subplots(1, 2, figsize=(11, 4.2), layout="constrained")
 for ax, (title, scene) in zip(panels, scenes.items(), strict=True):
-    # By default a copy that matches only in part is taken for a look-alike.
-    found = recognizer.detect(scene, keep_partial=scene is not sample.scene)
+    found = recognizer.detect(scene)
     print(f"{title}:\n{found}")
     ax.imshow(scene)
     ax.set(title=title, xticks=[], yticks=[])

@@ -47,7 +47,8 @@ def with_free_epipole(matches: Matches, gaussian: Gaussian, noise: float) -> Gau
     if not plane.noise < max(_PLANAR * noise, 1e-7 * gaussian.dst.scale):
         return None
     matrix = plane.gaussian.between("homography", gaussian.src, gaussian.dst).mean
-    family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) / np.linalg.norm(matrix)
+    # One sigma along these outweighs the mean, whose epipole is only what the noise picked.
+    family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) * (3 / np.linalg.norm(matrix))
     return gaussian._replace(root=np.concatenate([gaussian.root, family])).regauged("fundamental")
 
 

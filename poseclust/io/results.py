@@ -310,6 +310,7 @@ def _pose(entries: _Entries) -> Pose:
     # The matrix is there for readers. Were an edit to it ignored, the user would get a pose that they did not write.
     matrix = entries.array("matrix", shape[1], shape[1])
     entries.expect(_agrees(matrix, pose), "matrix", "the one that the posterior gives; one of the two has been edited")
+    pose.matrix = matrix  # to the last bit
     return pose
 
 

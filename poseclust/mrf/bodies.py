@@ -19,7 +19,7 @@ from .sites import Sites
 _SAMPLE = 64  # members of each part that the test uses
 _HEIRS = 8  # a part is tried against this many of the strongest
 # Nats that joining may lose: for seven parameters fewer, and for each match, as lenses are never ideal.
-_FREE_LOSS, _LOSS_EACH = 10.0, 0.15
+_FREE_LOSS, _LOSS_EACH = 14.0, 0.15
 _STRAY = 30.0  # residuals count as no more than this many squared scales, since some members are there by chance
 
 

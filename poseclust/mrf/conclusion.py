@@ -2,10 +2,11 @@
 
 import math
 
+from ..bayes.frames import reframe
 from ..bayes.summary import summarise, widening
-from ..bayes.wiener import accumulate, solve
+from ..bayes.wiener import accumulate, advance, solve
 from ..kernels.jit import entry, kernel
-from ..kernels.records import Array, Record
+from ..kernels.records import EPIPOLAR, Array, Record
 from ..models.base import call_chart, call_residuals
 from .labelling import OUTLIER, Labelling, cut_cost, members_of, new_cuts
 from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey
@@ -34,6 +35,9 @@ def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, membe
         variance = max(fit.pulls / spare / (fit.slopes / count) ** 2 * fit.weights / count * widening(spare), 1e-30)
         variance *= (1 + _FEW_MATCHES * setup.freedom / (constraints * count)) ** 2
     solve(fit, setup.freedom, variance, 1.0)
+    advance(fit, setup.freedom, 1.0, fit.flat_pose)  # one more step comes free
+    call_chart(setup.chart, fit)
+    reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
     summarise(setup, fit, variance, posterior)
     posterior.noise = math.sqrt(noise) * posterior.frames[1, 3]
 

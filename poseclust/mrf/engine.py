@@ -16,17 +16,18 @@ from .problem import Problem
 from .search import Search
 
 _FIRST_LAZY, _LAZY_GROWTH = 16, 3
+_FIRST_FOR_MOTIONS = 100  # depth breaks local affine maps over long edges
 _COARSEST, _GROWTH = 512, 8
 # A lazy search stops once the best pose holds this many of the sites: a stronger one would have shown itself.
 _ENOUGH_SITES = 8
 # Scores can mislead, so this many would also have to be among the sites by chance.
 _ENOUGH_BY_CHANCE = 2
 
+_DECISIVE = 50.0  # log odds below which a pose may be a fragment of another, and stops no search
 _MOST_TO_SPLIT = 64  # sites that are enough to split a pose which straddles two
 
 _AGREEMENT_SIZES = (100, 400, 1600)  # that neighbourhood's cost grows faster than its size
 _AGREEMENT_TOLERANCE = 0.04  # in spreads, when no threshold is given
-_DECISIVE = 50.0  # log odds at which a pose from agreeing distances needs fewer sites to stop the search
 
 _OTHER_ZOOMS = (0.25, 4.0)  # small objects in a wide scene, and the reverse
 _SAME_ZOOM = 2.0  # neighbourhoods change little within this factor
@@ -39,6 +40,8 @@ def _sites_needed(search: Search, size: int) -> float:
     if search.warped and size < _MOST_TO_SPLIT:
         return _MOST_TO_SPLIT
     best = search.ranking[0]
+    if search.log_odds[best] < _DECISIVE:
+        return math.inf
     share = search.counts[best] / search.problem.size
     if share * size < _ENOUGH_SITES and search.held(best, size) >= _ENOUGH_SITES:
         return _ENOUGH_BY_CHANCE / share
@@ -48,6 +51,8 @@ def _sites_needed(search: Search, size: int) -> float:
 def _visit_lazily(search: Search) -> bool:
     """Widen the field until the best pose can be trusted. False if that takes every match."""
     size, total = _FIRST_LAZY, search.problem.size
+    if search.problem.pose_class.framing == EPIPOLAR:
+        size = _FIRST_FOR_MOTIONS
     while 5 * size < 4 * total:
         search.visit(Reach(size))
         if (needed := _sites_needed(search, size)) <= size:

@@ -135,7 +135,7 @@ def test_annealing_reaches_the_brute_force_minimum(seed):
 
 def test_annealing_escapes_where_icm_sticks():
     # The two groups are cheaper joined, but no site gains by moving alone.
-    (src, dst), mrf = _shifts_on_a_line([0.55, 0.66, 0.0, 0.1, 0.62]), MRF(pair_weight=0.5, sweeps=300)
+    (src, dst), mrf = _shifts_on_a_line([-0.1, 0.67, 0.64, 0.56, 0.05]), MRF(pair_weight=0.5, sweeps=300)
     icm, annealed = (find_poses(src, dst, "translation", mrf=mrf, method=method) for method in ("icm", "anneal"))
     least = _brute_force_u(src, dst, icm, mrf)
     assert icm.energy.U["total"][-1] > least + 0.5
