@@ -118,9 +118,8 @@ def find_pose(
     if prior is not None:
         request = suggest_prior(request, prior)
     # Under a prior the strongest cluster may not be the best one, so all are needed.
-    poses = search_poses(request, request.options(threshold, method, seed, mrf, lazy=prior is None), 1, explain=False)[
-        0
-    ]
+    options = request.options(threshold, method, seed, mrf, lazy=prior is None)
+    poses = search_poses(request, options, 1, explain=False)[0]
     return poses[0] if poses else None
 
 

@@ -61,11 +61,8 @@ def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose
     members = _weighted_members(pose, request, problem)
     if request.auto:
         pose_class = doubt.choose_class(members, request.reflection)
-    if (
-        request.auto
-        or request.prior is not None
-        or (thin and doubt.flattened(pose_class, members, pose.gaussian, noise))
-    ):
+    stated = request.auto or request.prior is not None
+    if stated or (thin and doubt.flattened(pose_class, members, pose.gaussian, noise)):
         try:
             fit = posterior(request, pose_class, members, start=None if request.auto else pose.gaussian)
         except Undetermined:
@@ -85,12 +82,8 @@ def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose
 def _poses(request: Request, search: Search, chosen: list[int]) -> tuple[list[Pose], bool]:
     """The posteriors of the chosen clusters, and whether the first of them lies along a line or plane."""
     posteriors, labels = search.conclude(chosen)
-    pose_class, source, poses, thin_first = (
-        request.pose_class,
-        "given" if request.matches.noise else "learnt",
-        [],
-        False,
-    )
+    pose_class, source = request.pose_class, "given" if request.matches.noise else "learnt"
+    poses, thin_first = [], False
     if request.reached is not None:
         labels[~request.reached] = -1
     for rank, slot in enumerate(chosen):
@@ -109,12 +102,8 @@ def _poses(request: Request, search: Search, chosen: list[int]) -> tuple[list[Po
 
 def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
     """Whether a mirrored pose holds far more than `held` matches, when mirrors are not allowed."""
-    if (
-        problem.options.reflection
-        or request.lens is not None
-        or not request.pose_class.sample
-        or 2 * held > problem.size
-    ):
+    can_mirror = request.lens is None and request.pose_class.sample
+    if problem.options.reflection or not can_mirror or 2 * held > problem.size:
         return False
     sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
     mirrored = prepare(request.pose_class, sample, problem.options._replace(reflection=True, lazy=True))
@@ -141,11 +130,11 @@ def search_poses(
 ) -> tuple[list[Pose], Search | None, str | None]:
     """The poses, best first; the engine's state, if it ran; and the reason if there are none."""
     pose_class, problem = request.pose_class, prepared(request, options)
-    search, poses, reason = None, [], None
+    search, poses, reason = None, list[Pose](), None
     if problem.size <= pose_class.minimal:
         reason = (
-            f"{problem.size} distinct match{'es' * (problem.size != 1)} cannot confirm a {pose_class.name}, which fits any "
-            f"{pose_class.minimal}; if the matches are trusted, use fit_pose"
+            f"{problem.size} distinct match{'es' * (problem.size != 1)} cannot confirm a {pose_class.name}, "
+            f"which fits any {pose_class.minimal}; if the matches are trusted, use fit_pose"
         )
     else:
         search = engine.run(problem)

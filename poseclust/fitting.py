@@ -54,8 +54,8 @@ def posterior(
     elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
     elif pose_class.framing == EPIPOLAR and (prior is None or prior == "flat"):
-        if wider := doubt.with_free_epipole(matches, fit.gaussian, fit.noise):
-            fit = fit._replace(gaussian=wider, unfixed=2)
+        wider = doubt.with_free_epipole(matches, fit.gaussian, fit.noise)
+        fit = fit._replace(gaussian=wider, unfixed=2) if wider else fit
     if prior == "flat" and (fit.unfixed or not abs(fit.evenness) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)
     return fit

@@ -41,7 +41,7 @@ def as_points(name: str, value: Any) -> Array:
         and len(value) <= MOST_MATCHES
     ):
         return value.astype(float, order="C")  # the usual case, without delay
-    if hasattr(value, "__len__") and getattr(value, "ndim", 1) and len(value) > MOST_MATCHES:
+    if hasattr(value, "__len__") and getattr(value, "ndim", None) != 0 and len(value) > MOST_MATCHES:
         raise ValueError(f"{name} has {len(value):,} rows; the limit is {MOST_MATCHES:,} matches a call")
     points = as_floats(name, value)
     if points.ndim == 2 and 2 <= points.shape[1] <= 3:

@@ -52,13 +52,9 @@ class Request(NamedTuple):
 
 def _prior(prior: Any, pose_class: PoseClass) -> Prior:
     if isinstance(prior, Pose):
-        if (prior.model, prior.gaussian.mean.shape) != (
-            pose_class.name,
-            (pose_class.dst_dimension + 1, pose_class.src_dimension + 1),
-        ):
-            raise ValueError(
-                f"prior must be a {pose_class.src_dimension}D {pose_class.name} pose; got a {len(prior.gaussian.src.centre)}D {prior.model}"
-            )
+        wanted = f"{pose_class.src_dimension}D {pose_class.name}"
+        if (given := f"{len(prior.gaussian.src.centre)}D {prior.model}") != wanted:
+            raise ValueError(f"prior must be a {wanted} pose; got a {given}")
         spare = max(len(prior.indices) * pose_class.constraints - pose_class.freedom, 4)
         unit = 1.0 if prior.lens is None else prior.lens.focal_length
         return Earlier(prior.gaussian, prior.noise / unit, 0 if prior.noise_source == "assumed" else spare)

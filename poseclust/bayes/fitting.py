@@ -127,7 +127,7 @@ def _cube_rotations() -> list[Array]:
 
 
 def _camera_starts(fitter: Fitter, frames: Gaussian) -> list[Gaussian]:
-    """A camera's misfit has several minima: scout from 24 rotations on a few matches, and keep the best and its twin."""
+    """A camera's misfit has several minima: scout from 24 rotations on a few matches, keep the best and its twin."""
     matches = fitter.matches
     scouts = Fitter(
         fitter.pose_class,
@@ -194,7 +194,7 @@ def fit_class(
     if plain and method == METHODS[0] and start is None and pose_class.framing != CAMERA:
         fit = fitter.run()
         # Few noisy matches can look mirrored by chance, and mirrors are rare.
-        if fit.evenness > 0 and fit.converged or pose_class.unary != UNFOLDED or prior is not None:
+        if (fit.evenness > 0 and fit.converged) or pose_class.unary != UNFOLDED or prior is not None:
             return fit
         upright = fitter._replace(reflection=False)
         other = upright.run(fit.gaussian._replace(mean=np.eye(len(fit.gaussian.mean))))

@@ -91,7 +91,7 @@ class NearlyAffine:
 
 @dataclass(frozen=True, eq=False)
 class Near:
-    """A pose that sends the corners of `region` to within about `within` (one sigma, in dst units) of where `matrix` does.
+    """A pose that sends the corners of `region` to where `matrix` does, `within` so many dst units (one sigma).
 
     `region` is any (m, d) src points, whose bounding box is used; by default it is the extent of the matches.
     """

@@ -171,7 +171,7 @@ def log(x: float) -> float:
 
 
 @kernel
-def scramble(value: int) -> np.uint64:
+def scramble(value: int | np.int64) -> np.uint64:
     """A well-mixed hash (SplitMix64's), which also turns a counter into random bits."""
     bits = np.uint64(value) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -1,7 +1,7 @@
 """Validated matches, and the Python side of the records that kernels work in."""
 
 from itertools import combinations_with_replacement
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,8 @@ class Matches(NamedTuple):
     binding: bool = False  # the hypotheses are taken as they are; otherwise they must win the vote
 
     def take(self, rows: Array) -> "Matches":
-        return self._make([field.take(rows, axis=0) if isinstance(field, np.ndarray) else field for field in self])
+        fields: list[Any] = [field.take(rows, axis=0) if isinstance(field, np.ndarray) else field for field in self]
+        return Matches(*fields)
 
 
 def record_from(template: bytes, dtype: np.dtype) -> Array:

@@ -104,7 +104,7 @@ def _count_bits(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
-count_bits: Callable[[Any], Any] = (lambda word: int(word).bit_count()) if PLAIN_PYTHON else intrinsic(_count_bits)
+count_bits: Any = (lambda word: int(word).bit_count()) if PLAIN_PYTHON else intrinsic(_count_bits)
 
 
 def _copy_plain(source: Any, start: int, target: Any, first: int, count: int) -> None:

@@ -148,7 +148,7 @@ def _eight_point(fit: Record) -> Mat:
 
 @entry
 def start(fit: Record) -> None:
-    """The eight-point algorithm, reweighted. One wrong match far from the rest could steer it, so those weigh little."""
+    """The eight-point algorithm, reweighted. A wrong match far from the rest could steer it, so those weigh little."""
     block, matrix, typical = fit.block, ZEROS, 1.0
     for _ in range(4):
         total = squares = 0.0
@@ -220,7 +220,7 @@ def _membership(region: Array, src: Vec, dst: Vec) -> float:
 
 @entry
 def place(cluster: Record, points: Array, members: Array) -> None:
-    """One EM step. Rows of the region: the affine map (two), src centre, parallax and strays, src precision and peak."""
+    """One EM step. The region's rows: the affine map (two); src centre, parallax, strays; src precision and peak."""
     region = cluster.region
     known = region[2, 2] > 0
     stride = 1 + len(members) // 256
@@ -245,12 +245,8 @@ def place(cluster: Record, points: Array, members: Array) -> None:
     peak = log(_SQRT_12**3 / (2 * math.pi * math.sqrt(area)) * 2 / (math.pi * math.sqrt(3 * parallax)))
     region[0, 0], region[0, 1], region[0, 2] = affine[0]
     region[1, 0], region[1, 1], region[1, 2] = affine[1]
-    region[2, 0], region[2, 1], region[2, 2], region[2, 3] = (
-        centre[0],
-        centre[1],
-        parallax,
-        max(1 - total / seen, _LEAST_STRAYS),
-    )
+    strays = max(1 - total / seen, _LEAST_STRAYS)
+    region[2, 0], region[2, 1], region[2, 2], region[2, 3] = centre[0], centre[1], parallax, strays
     region[3, 0], region[3, 1], region[3, 2], region[3, 3] = yy / area, -xy / area, xx / area, peak
 
 

@@ -1,6 +1,7 @@
 """The geometry of every class that maps a point to a point: dst = (R s) / w, with w the last row of R s."""
 
 import math
+from typing import Any
 
 from ..kernels.algebra import (
     Mat,
@@ -81,4 +82,4 @@ def linearise(fit: Record) -> None:
         block[INFORMATION + 15, i] = dot(mapped, along)
 
 
-GEOMETRY = {"residuals": residuals, "linearise": linearise}
+GEOMETRY: dict[str, Any] = {"residuals": residuals, "linearise": linearise}

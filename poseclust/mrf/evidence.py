@@ -59,9 +59,8 @@ def is_warped(setup: Record, fit: Record, cluster: Record, points: Array, member
     count = accumulate(setup, fit, points, members, 1 + len(members) // 96, 1 / TAIL, variance)
     total = miss = agreement = 0.0
     for i in range(fit.count):
-        block[WEIGHT, i] = weight = (
-            log(1 + block[SQUARE, i] / (TAIL * variance)) if i < count else 0.0
-        )  # the tail counts most
+        # The tail counts most.
+        block[WEIGHT, i] = weight = log(1 + block[SQUARE, i] / (TAIL * variance)) if i < count else 0.0
         total, miss = total + weight, miss + weight * math.sqrt(block[SQUARE, i])
     needed = max(_PATTERN, _LARGE_PATTERN * dst_spread / (miss / total * fit.frames[1, 3]))
     if not needed < 1:
@@ -70,7 +69,7 @@ def is_warped(setup: Record, fit: Record, cluster: Record, points: Array, member
         src, nearest = column(block, SRC, i), 1 << 62
         for j in range(fit.count):
             gap = minus(column(block, SRC, j), src)
-            key = np.float64(dot(gap, gap)).view(np.int64) & -BLOCK | j  # sorts as the distance does
+            key = int(np.float64(dot(gap, gap)).view(np.int64)) & -BLOCK | j  # sorts as the distance does
             nearest = min(nearest, key if key >= BLOCK and j < count else 1 << 62)
         own, theirs = column(block, PULL, i), column(block, PULL, nearest % BLOCK)
         agreement += block[WEIGHT, i] * dot(own, theirs) / math.sqrt(dot(own, own) * dot(theirs, theirs) + 1e-200)

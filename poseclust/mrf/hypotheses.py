@@ -108,7 +108,7 @@ def _winner(bench: Record) -> int:
     for index in range(PROPOSALS):
         votes = bench.votes[index] if bench.votes[index] > 0 else np.float32(0)
         best = max(best, np.int32(np.float32(votes).view(np.int32) & -PROPOSALS | index))
-    return best % PROPOSALS
+    return int(best) % PROPOSALS
 
 
 @kernel

@@ -153,7 +153,7 @@ def settle(stage: Stage, rounds: int) -> None:
     """Refit and relabel the clusters that have changed, and drop those that collapse or that chance explains."""
     setup, members = stage.setup, stage.scratch.members
     fewest = setup.freedom // setup.constraints + 1
-    for turn in range(rounds):
+    for _ in range(rounds):
         calm = True
         for label in range(1, stage.tally.slots):
             cluster = stage.clusters[label]
@@ -191,12 +191,8 @@ def keep_if_lower(stage: Stage, state: Labelling) -> bool:
         row = tally.moves - 1
         state.history[row, 0], state.history[row, 1], state.history[row, 2] = terms
     tally.slots, tally.cuts = tally.saved_slots, tally.saved_cuts
-    from_labels, to_labels, from_gains, to_gains = (
-        state.labels[source],
-        state.labels[target],
-        state.gains[source],
-        state.gains[target],
-    )
+    from_labels, to_labels = state.labels[source], state.labels[target]
+    from_gains, to_gains = state.gains[source], state.gains[target]
     for match in range(len(to_labels)):
         to_labels[match], to_gains[match] = from_labels[match], from_gains[match]
     for label in range(tally.slots):

@@ -16,7 +16,7 @@ _LANES = 64
 
 
 @kernel
-def _key(distance: float, index: int) -> np.uint32:
+def _key(distance: float | np.floating, index: int) -> np.uint32:
     """A distance with its index in the low bits. Keys sort as distances do, and no two are equal."""
     return np.uint32((np.float32(distance).view(np.uint32) & ~_INDEX_BITS) | index)
 
@@ -49,10 +49,8 @@ def nearest_leaves(centres: Array, keys: Array, leaves: Array) -> None:
         count = min(WINDOW, total - low)
         src, dst = column(centres, SRC, leaf), column(centres, DST, leaf)
         for index in range(count):
-            src_gap, dst_gap = (
-                minus(column(centres, SRC, low + index), src),
-                minus(column(centres, DST, low + index), dst),
-            )
+            src_gap = minus(column(centres, SRC, low + index), src)
+            dst_gap = minus(column(centres, DST, low + index), dst)
             gap = math.sqrt(dot(src_gap, src_gap) + dot(dst_gap, dst_gap))
             keys[index] = _key(gap * gap / (gap + centres[6, low + index]), index)
         keys[leaf - low] = leaf - low

@@ -38,7 +38,8 @@ PER_CELL = 8  # matches in an average cell of the background histogram
 def distinct_rows(src: Array, dst: Array, seed: int, table: Array, first: Array, order: Array) -> int:
     """Fill `first` with each row's earliest copy and `order` with those rows, shuffled unless `seed` is -1.
 
-    Returns their number, or -1 if a value is not finite or is too large. `table` is zeros, a power of two longer than the rows.
+    Returns their number, or -1 if a value is not finite or is too large.
+    `table` is zeros, a power of two longer than the rows.
     """
     count, mask = 0, np.uint64(len(table) - 1)
     for row in range(len(src)):

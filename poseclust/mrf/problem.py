@@ -31,12 +31,8 @@ def setup_for(pose_class: PoseClass, options: Options) -> bytes:
     setups = np.zeros(1, SETUP)
     setup, mrf = setups.view(np.recarray)[0], options.mrf
     pose_class.describe(setup)
-    setup.reflection, setup.seed, setup.lazy, setup.limit = (
-        options.reflection,
-        options.seed,
-        options.lazy,
-        options.threshold**2,
-    )
+    setup.reflection, setup.seed, setup.lazy = options.reflection, options.seed, options.lazy
+    setup.limit = options.threshold**2
     setup.potential = POTENTIALS.index(mrf.potential)
     setup.pair_weight, setup.truncation = mrf.pair_weight, min(mrf.truncation, 1e100)
     setup.orthogonality, setup.determinant = mrf.orthogonality, mrf.determinant
@@ -59,7 +55,7 @@ class Problem(NamedTuple):
 def _is_ranked(scores: Array) -> bool:
     """Whether the rows come best first already, with few ties for a shuffle to break."""
     earlier, later = scores[:-1], scores[1:]
-    return not np.count_nonzero(earlier < later) and 2 * np.count_nonzero(earlier > later) > len(scores)
+    return not np.count_nonzero(earlier < later) and 2 * int(np.count_nonzero(earlier > later)) > len(scores)
 
 
 def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Problem | None:

@@ -22,7 +22,7 @@ _CONTENDER = 0.5  # a lazy search lets no cluster in that promises less than thi
 
 @kernel
 def _rank_seeds(stage: Stage, sites: Sites, splitting: bool, promise: Array) -> None:
-    """Rate each site as a seed: an outlier by its votes and uncut edges, a member by how badly its cluster fits there."""
+    """Rate each site as a seed: an outlier by its votes and uncut edges, a member by how badly its cluster fits."""
     labels, share = stage.labels, stage.setup.constraints / stage.setup.dst_dimension
     for site in sites.visit:
         joined, misfit, label = 0, 0.0, labels[site]

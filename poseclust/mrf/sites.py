@@ -79,11 +79,8 @@ def _gather(sites: Sites, site: int, variance: float, edges: Array) -> int:
     degree = len(neighbours)
     for edge in range(degree):
         theirs = sites.poses[neighbours[edge]].pose
-        offset, gap, there = (
-            minus(column(theirs, 0, AT_SRC), src),
-            minus(column(theirs, 0, AT_DST), dst),
-            column(theirs, 0, 3),
-        )
+        offset, gap = minus(column(theirs, 0, AT_SRC), src), minus(column(theirs, 0, AT_DST), dst)
+        there = column(theirs, 0, 3)
         set_column(edges, _OFFSET, edge, offset)
         set_column(edges, _THERE, edge, there)
         set_column(edges, _HERE, edge, minus(there, apply(linear_part(theirs), offset)))
@@ -137,11 +134,8 @@ def _solve(
         offset = column(edges, _OFFSET, edge)
         lever = times(offset, weight)
         mass, pull = mass + 2 * weight, add(pull, add(here, there, 1.0), weight)
-        moment, scatter, torque = (
-            add(moment, lever, 1.0),
-            add_outer(scatter, lever, offset),
-            add_outer(torque, there, lever),
-        )
+        moment, scatter = add(moment, lever, 1.0), add_outer(scatter, lever, offset)
+        torque = add_outer(torque, there, lever)
     if setup.unary == FIXED:
         return add(shift, pull, 1 / mass), linear
     gradient, curvature = _unary_model(setup, linear)
@@ -170,7 +164,7 @@ def _move(
     """Visit one site, and return the change in U by term. With `heat`, a worse pose may win (Gibbs sampling)."""
     shift, linear = column(sites.poses[site].pose, 0, 3), linear_part(sites.poses[site].pose)
     before = terms = _site_terms(setup, edges, degree, dst, variance, shift, linear, True)
-    energy, strength = terms[0] + terms[1] + terms[2], sites.strengths[site]
+    energy = terms[0] + terms[1] + terms[2]
     bar = energy + (heat * math.log(-math.log(uniform(clock))) if heat else 0.0)
     tried = joined = 0
     for turn in range(degree + 2):
@@ -232,11 +226,8 @@ def cut_edges(setup: Record, sites: Sites, visit: Array, variance: float, edges:
     """Mark these sites' edges whose poses differ by less than the truncation, and return their share of U by term."""
     total = ZERO
     for site in visit:
-        degree, pose, uncut = (
-            _gather(sites, int(site), variance, edges),
-            sites.poses[site].pose,
-            sites.uncut[sites.starts[site] :],
-        )
+        degree = _gather(sites, int(site), variance, edges)
+        pose, uncut = sites.poses[site].pose, sites.uncut[sites.starts[site] :]
         for edge in range(degree):
             uncut[edge] = edges[_DIFFERENCE, edge] < setup.truncation
         dst, shift, linear = column(pose, 0, AT_DST), column(pose, 0, 3), linear_part(pose)

@@ -92,7 +92,7 @@ def _cover(claim: _Claim, others: list[_Claim], matched: Array, src: Array, dst:
     """The share of its template's `matched` points that the claim supports, of those that are in view."""
     rows = _thinned(claim.rows)
     supported = _near(matched, src[rows], _extent(matched))
-    held = np.count_nonzero(supported)
+    held = int(np.count_nonzero(supported))
     if held > _LEAST_OF_BEST * len(matched):  # enough, whatever is hidden
         return held / len(matched)
     bare = claim.pose.transform(matched[~supported])
@@ -102,7 +102,7 @@ def _cover(claim: _Claim, others: list[_Claim], matched: Array, src: Array, dst:
         if np.count_nonzero(other.encloses(dst[rows])) < _IN_FRONT * len(rows):
             in_view &= ~other.encloses(bare)
     # What is hidden excuses a pose, but only up to the cover that is enough.
-    return min(held / max(held + np.count_nonzero(in_view), len(matched) / 2), _LEAST_OF_BEST)
+    return min(held / max(held + int(np.count_nonzero(in_view)), len(matched) / 2), _LEAST_OF_BEST)
 
 
 def _span(points: Array) -> float:

@@ -11,7 +11,7 @@ from ..kernels.records import Array
 from ..matches import as_floats, as_matches, check_coordinates, per_match, require, whole_number
 from ..mrf.settings import MRF
 from ..request import resolve
-from ..results import Clustering
+from ..results import Clustering, Pose
 from .competition import winners
 
 _SKEW = np.sqrt([1.0, 2.0, 3.0])  # a direction along which no two points of a lattice coincide
@@ -32,7 +32,8 @@ def _sizes(sizes: Any, ids: Array, dimension: int) -> Array | None:
     checked, needed = np.atleast_2d(as_floats("sizes", sizes)), ids.max(initial=-1) + 1
     if checked.ndim != 2 or checked.shape[1] != dimension or len(checked) < needed:
         raise ValueError(
-            f"sizes must have a row of {dimension} for each template, up to number {needed - 1}; got shape {checked.shape}"
+            f"sizes must have a row of {dimension} for each template, up to number {needed - 1}; "
+            f"got shape {checked.shape}"
         )
     require("sizes", checked, np.isfinite(checked) & (checked > 0), "positive and finite")
     return checked
@@ -106,7 +107,7 @@ def find_objects(
 
     matched: dict[int, Array] = {}
     by_template = ids.argsort(kind="stable")
-    candidates, snapshots, probabilities, reasons = [], [], np.ones(count), []
+    candidates, snapshots, probabilities, reasons = list[Pose](), [], np.ones(count), []
     for rows in np.split(by_template, np.flatnonzero(np.diff(ids[by_template])) + 1):
         own = request._replace(
             matches=request.matches.take(rows), reached=None if request.reached is None else request.reached[rows]
@@ -129,9 +130,5 @@ def find_objects(
         labels[pose.indices] = label
     for pose in candidates:  # the matches of a beaten pose are outliers by that decision
         probabilities[pose.indices[labels[pose.indices] < 0]] = 1.0
-    reason = (
-        None
-        if poses
-        else (len(reasons) == 1 and reasons[0]) or "no template fits more of its matches than chance would"
-    )
-    return Clustering(labels, tuple(poses), probabilities, reason, tuple(snapshots))
+    reason = (len(reasons) == 1 and reasons[0]) or "no template fits more of its matches than chance would"
+    return Clustering(labels, tuple(poses), probabilities, None if poses else reason, tuple(snapshots))

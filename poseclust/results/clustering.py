@@ -99,7 +99,8 @@ class Clustering:
         if not self.poses:
             return f"No pose in {len(self.labels):,} matches: {self.reason}"
         count, outliers = len(self.poses), int((self.labels < 0).sum())
-        return f"{count} pose{'s' * (count != 1)} and {outliers:,} outlier{'s' * (outliers != 1)} in {len(self.labels):,} matches"
+        found = f"{count} pose{'s' * (count != 1)} and {outliers:,} outlier{'s' * (outliers != 1)}"
+        return f"{found} in {len(self.labels):,} matches"
 
     def __repr__(self) -> str:
         return display.listing(self.poses, self._heading())

@@ -30,7 +30,7 @@ class Pose:
     noise : float
         Standard deviation of a typical match along one axis, in `dst` units.
     noise_source : {"given", "learnt", "assumed"}
-        "assumed" means that the matches were too few to show their noise, and the error bars take a tenth of their spread.
+        "assumed": the matches were too few to show their noise, so the error bars take a tenth of their spread.
     indices : (m,) ndarray
         The rows of the input that it holds.
     log_odds : float or None
@@ -147,7 +147,7 @@ class Pose:
         return mapped if self.lens is None else self.lens.pixels(mapped)
 
     def transform_covariance(self, points: ArrayLike) -> Array:
-        """(m, d, d) covariances of `transform`: the pose's uncertainty alone, without the noise of a new measurement."""
+        """(m, d, d) covariances of `transform`: the pose's uncertainty alone, without a new measurement's noise."""
         self._needs(self.model != "fundamental", "transform")
         mapped, slopes = self.gaussian.project(self._points("points", points, self.gaussian.src))
         if self.lens is not None:
@@ -173,23 +173,15 @@ class Pose:
         return np.linalg.norm(self.transform(src) - targets, axis=1)
 
     def inverse(self) -> "Pose":
-        """The pose from `dst` to `src`. That of a `pnp` pose is the rigid one from the camera's frame to the template's."""
+        """The pose from `dst` to `src`. For `pnp`, the rigid one from the camera's frame to the template's."""
         if self.model == "pnp":
             frame = self.gaussian.src
-            mean, root = (
-                np.vstack([self.gaussian.mean, [0, 0, 0, 1]]),
-                np.pad(self.gaussian.root, [(0, 0), (0, 1), (0, 0)]),
-            )
+            mean = np.vstack([self.gaussian.mean, [0, 0, 0, 1]])
+            root = np.pad(self.gaussian.root, [(0, 0), (0, 1), (0, 0)])
             rigid = Gaussian(mean, root, frame, frame._replace(centre=(0.0, 0.0, 0.0)))
             assert self.lens is not None
-            return Pose(
-                "rigid",
-                rigid,
-                self.noise / self.lens.focal_length * mean[2, 3] * frame.scale,
-                self.noise_source,
-                self.indices,
-                self.log_odds,
-            ).inverse()
+            noise = self.noise / self.lens.focal_length * mean[2, 3] * frame.scale
+            return Pose("rigid", rigid, noise, self.noise_source, self.indices, self.log_odds).inverse()
         if self.model != "fundamental" and not np.linalg.cond(self.gaussian.mean) < 1e14:
             raise ValueError("this pose is singular, so it has no inverse")
         inverse = self.gaussian.inverse(self.model)
@@ -207,13 +199,8 @@ class Pose:
             )
         model = "pnp" if camera_after_motion else max(models, key=NESTED.index)
         carried = 0.0 if camera_after_motion else first.noise * self.gaussian.dst.scale / self.gaussian.src.scale
-        return Pose(
-            model,
-            self.gaussian.after(first.gaussian, model),
-            math.hypot(self.noise, carried),
-            self.noise_source,
-            lens=self.lens,
-        )
+        gaussian = self.gaussian.after(first.gaussian, model)
+        return Pose(model, gaussian, math.hypot(self.noise, carried), self.noise_source, lens=self.lens)
 
     def sample(self, n: int, seed: int | None = 0) -> Array:
         """`n` matrices of the class, drawn from the posterior."""

@@ -191,7 +191,7 @@ def test_the_scope_bounds_every_edge():
 
 
 def test_clusters_come_from_the_field():
-    """With hypotheses that no neighbours share, and no site moves to mend them, no edge is uncut and nothing is found."""
+    """With hypotheses that no neighbours share and no site moves to mend them, all edges are cut: nothing is found."""
     scene = world(kind_of("affine"), each=60)
     wrong = np.tile(np.eye(3), (60, 1, 1))
     wrong[:, :2, 2] = np.random.default_rng(0).uniform(-1e5, 1e5, (60, 2))
