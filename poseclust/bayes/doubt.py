@@ -49,7 +49,9 @@ def with_free_epipole(matches: Matches, gaussian: Gaussian, noise: float) -> Gau
     matrix = plane.gaussian.between("homography", gaussian.src, gaussian.dst).mean
     # One sigma along these outweighs the mean, whose epipole is only what the noise picked.
     family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) * (3 / np.linalg.norm(matrix))
-    return gaussian._replace(root=np.concatenate([gaussian.root, family])).regauged("fundamental")
+    span, root = np.linalg.qr(family.reshape(3, 9).T).Q, gaussian.root.reshape(-1, 9)
+    across = (root - root @ span @ span.T).reshape(-1, 3, 3)  # what the fit says along them is arbitrary
+    return gaussian._replace(root=np.concatenate([across, family])).regauged("fundamental")
 
 
 def twin_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> tuple[Fit, float] | None:

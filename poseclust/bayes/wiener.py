@@ -33,7 +33,7 @@ WIDEST = 10.0
 
 @kernel
 def clear(fit: Record) -> None:
-    fit.weights = fit.squares = fit.pulls = fit.slopes = 0.0
+    fit.weights = fit.squares = fit.pulls = fit.slopes = fit.plain_squares = 0.0
     for row in range(16):
         fit.gradient[row] = 0
         for col in range(16):
@@ -106,7 +106,7 @@ def accumulate(
     for first in range(0, len(members), BLOCK * stride):
         count = load_block(fit, points, members, first, stride)
         call_linearise(setup.linearise, fit)
-        weights = squares = pulls = slopes = 0.0
+        weights = squares = pulls = slopes = plain_squares = 0.0
         for i in range(fit.count):
             square = block[SQUARE, i]
             shrink = 1 / (1 + softness * square)
@@ -116,10 +116,12 @@ def accumulate(
             squares += weight * square
             pulls += weight * weight * square
             slopes += weight * (1 - 2 * (1 - shrink) / constraints)
+            plain_squares += square if i < count else 0.0
         fit.weights += weights
         fit.squares += squares
         fit.pulls += pulls
         fit.slopes += slopes
+        fit.plain_squares += plain_squares
         add_block(fit, 3 if setup.dst_dimension == 3 else 2)
         used += count
     return used

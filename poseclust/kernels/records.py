@@ -116,6 +116,7 @@ FIT = layout(
     squares=np.float64,
     pulls=np.float64,
     slopes=np.float64,
+    plain_squares=np.float64,  # without the weights
     count=np.int64,  # filled columns of `block`
     block=(BLOCK_ROWS, BLOCK),
 )

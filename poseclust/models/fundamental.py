@@ -23,6 +23,7 @@ from ..kernels.algebra import (
     log,
     minus,
     row_of,
+    set_column,
     symmetric_at,
     times,
     times_transpose,
@@ -53,6 +54,9 @@ from .parts import across, shift_directions
 _AXES = (0, 1, 3)
 _REGION_TAIL = 8.0  # degrees of freedom of the Student-t over src
 _LEAST_STRAYS = 0.01  # the share of a body's matches that may lie anywhere
+_EQUATION = INFORMATION  # nine rows of the block, which are free until the first linearisation
+_REWEIGHTINGS = 6
+_USUAL_DISTANCE = 12.0  # squared, between an equation and the rest; its mean is 9
 _SQRT_12 = math.sqrt(12)  # the side of the square over which normalised points are spread
 
 
@@ -124,44 +128,58 @@ def linearise(fit: Record) -> None:
 
 
 @kernel
-def _eight_point(fit: Record) -> Mat:
-    """The F with the least weighted sum of (dst' F src)^2 over the block, by inverse iteration."""
-    normal, vector, products = fit.factor, fit.step, fit.projected
-    for a in range(9):
-        vector[a] = 1 / (a + 2)
-        for b in range(9):
-            normal[a, b] = 1e-12 if a == b else 0.0
+def _factorise_equations(fit: Record) -> float:
+    """Write each match's linear equation for F, and factorise their weighted scatter. Returns the total weight."""
+    block, total = fit.block, 0.0
     for i in range(fit.count):
-        src, dst = _homogeneous(fit.block, SRC, i), _homogeneous(fit.block, DST, i)
+        src, dst = _homogeneous(block, SRC, i), _homogeneous(block, DST, i)
+        for axis in range(3):
+            set_column(block, _EQUATION + 3 * axis, i, times(src, dst[axis]))
+        total += block[WEIGHT, i]
+    for a in range(9):
+        for b in range(a + 1):
+            moment = 1e-12 if a == b else 0.0
+            for i in range(fit.count):
+                moment += block[WEIGHT, i] * block[_EQUATION + a, i] * block[_EQUATION + b, i]
+            fit.factor[a, b] = moment
+    factorise(fit.factor, 9, 1e-12)
+    return total
+
+
+@kernel
+def _weigh_by_distance(fit: Record, total: float) -> None:
+    """Weights that fall with each equation's Mahalanobis distance from the rest."""
+    block, equation = fit.block, fit.step
+    for i in range(fit.count):
         for a in range(9):
-            products[a] = dst[a // 3] * src[a % 3]
+            equation[a] = block[_EQUATION + a, i]
+        solve_lower(fit.factor, equation, 9)
+        distance = 0.0
         for a in range(9):
-            for b in range(9):
-                normal[a, b] += fit.block[WEIGHT, i] * products[a] * products[b]
-    factorise(normal, 9, 1e-12)
-    for _ in range(5):
-        solve_lower(normal, vector, 9)
-        solve_upper(normal, vector, 9)
-    matrix = (vector[0], vector[1], vector[2]), (vector[3], vector[4], vector[5]), (vector[6], vector[7], vector[8])
-    return blend(ZEROS, matrix, 1 / math.sqrt(inner(matrix, matrix)))
+            distance += equation[a] * equation[a]
+        block[WEIGHT, i] = 1 / (1 + (total * distance / _USUAL_DISTANCE) ** 2)
 
 
 @entry
 def start(fit: Record) -> None:
-    """The eight-point algorithm, reweighted. A wrong match far from the rest could steer it, so those weigh little."""
-    block, matrix, typical = fit.block, ZEROS, 1.0
-    for _ in range(4):
-        total = squares = 0.0
-        for i in range(fit.count):
-            src, dst = _homogeneous(block, SRC, i), _homogeneous(block, DST, i)
-            square = dot(dst, apply(matrix, src)) ** 2
-            block[WEIGHT, i] = 1 / ((dot(src, src) + dot(dst, dst)) ** 2 * (1 + square / typical))
-        matrix = _eight_point(fit)
-        for i in range(fit.count):
-            square = dot(_homogeneous(block, DST, i), apply(matrix, _homogeneous(block, SRC, i))) ** 2
-            total, squares = total + block[WEIGHT, i], squares + block[WEIGHT, i] * square
-        typical = squares / total + 1e-30
-    _store(fit.pose, matrix)
+    """The eight-point algorithm, reweighted.
+
+    A wrong match can bend F towards itself and so hide its residual, but not its distance from the other equations.
+    """
+    block, vector = fit.block, fit.step
+    for i in range(fit.count):
+        src, dst = _homogeneous(block, SRC, i), _homogeneous(block, DST, i)
+        block[WEIGHT, i] = 1 / (dot(src, src) + dot(dst, dst)) ** 2
+    for _ in range(_REWEIGHTINGS):
+        _weigh_by_distance(fit, _factorise_equations(fit))
+    _factorise_equations(fit)
+    for a in range(9):
+        vector[a] = 1 / (a + 2)
+    for _ in range(5):  # inverse iteration
+        solve_lower(fit.factor, vector, 9)
+        solve_upper(fit.factor, vector, 9)
+    matrix = (vector[0], vector[1], vector[2]), (vector[3], vector[4], vector[5]), (vector[6], vector[7], vector[8])
+    _store(fit.pose, blend(ZEROS, matrix, 1 / math.sqrt(inner(matrix, matrix))))
 
 
 @entry

@@ -20,20 +20,25 @@ _NEGLIGIBLE = 5.0  # nats: lower odds than this are left out of a label's probab
 
 @kernel
 def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, posterior: Record) -> None:
-    """The covariance is Huber's for a reweighted fit, which holds whether the noise is Gaussian or heavy-tailed."""
+    """Keep the Student-t weights, with Huber's covariance, unless the residuals show that least squares does better."""
     constraints = setup.constraints
     enter(setup, fit, cluster, points, members)
     call_chart(setup.chart, fit)
     unit = fit.frames[1, 3] ** 2
     count = accumulate(setup, fit, points, members, 1, 1 / TAIL, cluster.variance / unit)
-    if setup.known_variance > 0:
-        noise = setup.known_variance / unit
-        variance = noise * _INEFFICIENCY[constraints] * fit.weights / count
+    spare, known = max(constraints * count - setup.freedom, 1), setup.known_variance / unit
+    weighted_squares = fit.pulls / (fit.slopes / count) ** 2
+    if fit.plain_squares < weighted_squares:
+        accumulate(setup, fit, points, members, 1, 0.0, 1.0)
+        noise = known or max(fit.squares - solve(fit, setup.freedom, 1e-30, 0.0), 1e-4 * fit.squares) / spare
+        variance = known or noise * widening(spare)
+    elif known:
+        noise, variance = known, known * _INEFFICIENCY[constraints] * fit.weights / count
     else:
-        spare = max(constraints * count - setup.freedom, 1)
         noise = fit.squares / spare / SCALE_OF_GAUSSIAN[constraints]
-        variance = max(fit.pulls / spare / (fit.slopes / count) ** 2 * fit.weights / count * widening(spare), 1e-30)
+        variance = weighted_squares / spare * fit.weights / count * widening(spare)
         variance *= (1 + _FEW_MATCHES * setup.freedom / (constraints * count)) ** 2
+    variance = max(variance, 1e-30)
     solve(fit, setup.freedom, variance, 1.0)
     advance(fit, setup.freedom, 1.0, fit.flat_pose)  # one more step comes free
     call_chart(setup.chart, fit)

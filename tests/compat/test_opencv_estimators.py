@@ -109,16 +109,18 @@ def test_arguments_have_opencvs_names_and_order(name):
 
 
 @every_function
-@pytest.mark.parametrize("seed", range(3))
-def test_robust_estimate_is_as_good_as_opencvs(name, seed):
-    src, dst = scene(name, 150, 50, seed=seed)
-    exact = scene(name, 150, 50, noise=0, seed=seed)[1]
-    result, theirs = call(ours, name, src, dst), call(cv2, name, src, dst)
-    assert form(result)[:-1] == form(theirs)[:-1]
-    assert (result[-1].dtype, result[-1].shape[1:]) == (theirs[-1].dtype, theirs[-1].shape[1:])
-    assert len(np.setxor1d(inlier_rows(name, result), np.arange(100))) <= 3
-    ours_off, theirs_off = (errors(name, each, src, exact)[:100].mean() for each in (result, theirs))
-    assert ours_off < 1.2 * theirs_off + 0.02
+def test_robust_estimate_is_as_good_as_opencvs(name):
+    misses = []
+    for seed in range(40):
+        src, dst = scene(name, 150, 50, seed=seed)
+        exact = scene(name, 150, 50, noise=0, seed=seed)[1]
+        result, theirs = call(ours, name, src, dst), call(cv2, name, src, dst)
+        assert form(result)[:-1] == form(theirs)[:-1]
+        assert (result[-1].dtype, result[-1].shape[1:]) == (theirs[-1].dtype, theirs[-1].shape[1:])
+        assert len(np.setxor1d(inlier_rows(name, result), np.arange(100))) <= 3
+        misses.append([errors(name, each, src, exact)[:100].mean() for each in (result, theirs)])
+    ours_off, theirs_off = np.mean(misses, axis=0)
+    assert ours_off < 1.1 * theirs_off
 
 
 ROBUST = [cv2.RANSAC, cv2.LMEDS, cv2.USAC_DEFAULT, cv2.USAC_FAST, cv2.USAC_PROSAC, cv2.USAC_MAGSAC]
