@@ -157,7 +157,7 @@ def _weigh_by_distance(fit: Record, total: float) -> None:
         distance = 0.0
         for a in range(9):
             distance += equation[a] * equation[a]
-        block[WEIGHT, i] = 1 / (1 + (total * distance / _USUAL_DISTANCE) ** 2)
+        block[WEIGHT, i] = 1 / (1 + (total * distance / _USUAL_DISTANCE) ** 2) + 1e-6
 
 
 @entry
@@ -170,7 +170,7 @@ def start(fit: Record) -> None:
     for i in range(fit.count):
         src, dst = _homogeneous(block, SRC, i), _homogeneous(block, DST, i)
         block[WEIGHT, i] = 1 / (dot(src, src) + dot(dst, dst)) ** 2
-    for _ in range(_REWEIGHTINGS):
+    for _ in range(_REWEIGHTINGS if fit.count > _USUAL_DISTANCE else 0):  # fewer are all needed
         _weigh_by_distance(fit, _factorise_equations(fit))
     _factorise_equations(fit)
     for a in range(9):
