@@ -52,7 +52,7 @@ from .base import PoseClass
 from .parts import across, shift_directions
 
 _AXES = (0, 1, 3)
-_REGION_TAIL = 8.0  # degrees of freedom of the Student-t over src
+_REGION_TAIL = 8  # degrees of freedom of the Student-t over src
 _LEAST_STRAYS = 0.01  # the share of a body's matches that may lie anywhere
 _EQUATION = INFORMATION  # nine rows of the block, which are free until the first linearisation
 _REWEIGHTINGS = 6
@@ -210,15 +210,12 @@ def chart(fit: Record) -> float:
 
 
 @kernel
-def _regional_gain(region: Array, src: Vec, dst: Vec) -> float:
-    """Log density of src and of dst along its line within the region, over their density anywhere."""
+def _regional_odds(region: Array, src: Vec, dst: Vec) -> float:
+    """The density of src and of dst along its line within the region, over their density anywhere."""
     offset = minus(src, (region[2, 0], region[2, 1], 0.0))
     distance = region[3, 0] * offset[0] ** 2 + 2 * region[3, 1] * offset[0] * offset[1] + region[3, 2] * offset[1] ** 2
-    return (
-        region[3, 3]
-        - (_REGION_TAIL / 2 + 1) * log(1 + distance / _REGION_TAIL)
-        - 2 * log(1 + _parallax(region, src, dst) / (3 * region[2, 2]))
-    )
+    outward, along = 1 + distance / _REGION_TAIL, 1 + _parallax(region, src, dst) / (3 * region[2, 2])
+    return region[3, 3] / (outward ** (_REGION_TAIL // 2 + 1) * along * along)
 
 
 @kernel
@@ -232,7 +229,7 @@ def _parallax(region: Array, src: Vec, dst: Vec) -> float:
 @kernel
 def _membership(region: Array, src: Vec, dst: Vec) -> float:
     """The probability that a match of the body belongs to its region, and is no stray."""
-    regional = (1 - region[2, 3]) * math.exp(_regional_gain(region, src, dst))
+    regional = (1 - region[2, 3]) * _regional_odds(region, src, dst)
     return regional / (regional + region[2, 3])
 
 
@@ -260,7 +257,7 @@ def place(cluster: Record, points: Array, members: Array) -> None:
         ZEROS, times_transpose(products, adjugate), 1 / dot(add(moments[0], IDENTITY[0], 1e-9 * total), adjugate[0])
     )
     parallax = max(dst_squares - inner(affine, products), 0.0) / max(total - 3, 1.0) * 0.6 + 4 * cluster.variance
-    peak = log(_SQRT_12**3 / (2 * math.pi * math.sqrt(area)) * 2 / (math.pi * math.sqrt(3 * parallax)))
+    peak = _SQRT_12**3 / (2 * math.pi * math.sqrt(area)) * 2 / (math.pi * math.sqrt(3 * parallax))
     region[0, 0], region[0, 1], region[0, 2] = affine[0]
     region[1, 0], region[1, 1], region[1, 2] = affine[1]
     strays = max(1 - total / seen, _LEAST_STRAYS)
@@ -270,10 +267,13 @@ def place(cluster: Record, points: Array, members: Array) -> None:
 
 @entry
 def locate(cluster: Record, points: Array, rows: Array, gains: Array) -> None:
-    region = cluster.region
+    """Also turns the density of Sampson's distance into one of dst: they differ where the body zooms."""
+    region, matrix = cluster.region, _load(cluster.pose)
     for index in range(len(rows)):
-        regional = _regional_gain(region, column(points, SRC, rows[index]), column(points, DST, rows[index]))
-        gains[index] += log((1 - region[2, 3]) * math.exp(regional) + region[2, 3])
+        src, dst = _homogeneous(points, SRC, rows[index]), _homogeneous(points, DST, rows[index])
+        _, by_src, by_dst = _misfit(matrix, src, dst)
+        slope = math.sqrt(2 * dot(by_dst, by_dst) / (dot(by_src, by_src) + dot(by_dst, by_dst) + 1e-30)) + 1e-30
+        gains[index] += log(slope * ((1 - region[2, 3]) * _regional_odds(region, src, dst) + region[2, 3]))
 
 
 MOTION = PoseClass(

@@ -11,6 +11,8 @@ from ..kernels.records import BLOCK, DST, PULL, SQUARE, SRC, WEIGHT, Array, Reco
 from .likelihood import TAIL, enter
 
 _REPEAT = 1.4  # members within this many noise scales of each other, on either side, count once
+# So do members that are close on both sides at once: within this many noise scales, and this share of the spread.
+_COPY, _COPY_OF_SPREAD = 7.0, 0.04
 _PATTERN = 0.5  # mean cosine between near members' residuals, beyond what noise gives
 _LARGE_PATTERN = 0.03  # in spreads of the cluster; lenses and slight relief bend a pose less
 
@@ -21,14 +23,15 @@ def log_choose(total: float, chosen: float) -> float:
 
 
 @kernel
-def log_odds(fit: Record, cluster: Record, points: Array, members: Array, gains: Array) -> float:
+def log_odds(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, gains: Array) -> float:
     """The members' gains, less the cluster's cost and the cost of picking them from all matches.
 
     Repeats are looked for among the first members; the rate at which new points still turn up stands for the rest.
     """
-    dst_reach = _REPEAT**2 * cluster.variance
-    zoom = cluster.frames[1, 3] / cluster.frames[0, 3]
-    src_reach = dst_reach / zoom**2
+    dst_weight = 1 / cluster.variance
+    src_weight = dst_weight * (cluster.frames[1, 3] / cluster.frames[0, 3]) ** 2
+    src_unit, dst_unit = 1 / setup.spreads[0] ** 2, 1 / setup.spreads[1] ** 2
+    copy = _COPY**2 if setup.constraints > 1 else math.inf  # one equation a match can fit a clump at any scale
     seen, examined = fit.block, min(len(members), BLOCK)
     distinct, late, total = 0, 0, 0.0
     for index in range(examined):
@@ -37,7 +40,11 @@ def log_odds(fit: Record, cluster: Record, points: Array, members: Array, gains:
         repeats = 0
         for earlier in range(distinct):
             src_gap, dst_gap = minus(column(seen, SRC, earlier), src), minus(column(seen, DST, earlier), dst)
-            repeats += (dot(src_gap, src_gap) < src_reach) | (dot(dst_gap, dst_gap) < dst_reach)
+            before, after = dot(src_gap, src_gap), dot(dst_gap, dst_gap)
+            repeats += (min(before * src_weight, after * dst_weight) < _REPEAT**2) | (
+                (before * src_weight + after * dst_weight < copy)
+                & (before * src_unit + after * dst_unit < _COPY_OF_SPREAD**2)
+            )
         if not repeats:
             set_column(seen, SRC, distinct, src)
             set_column(seen, DST, distinct, dst)

@@ -174,7 +174,7 @@ def settle(stage: Stage, rounds: int) -> None:
         cluster = stage.clusters[label]
         if cluster.count and (cluster.restless or math.isnan(cluster.log_odds)):
             own = members[: members_of(stage.labels, label, members)]
-            cluster.log_odds = log_odds(stage.fit, cluster, stage.points, own, stage.gains)
+            cluster.log_odds = log_odds(setup, stage.fit, cluster, stage.points, own, stage.gains)
             if not (cluster.log_odds > 0 and len(own) >= fewest):
                 hand_over(stage, label, OUTLIER, math.inf)
 

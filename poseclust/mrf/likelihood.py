@@ -142,7 +142,7 @@ def survey(
     call_residuals(setup.residuals, cluster, points, 0, False, squares)
     if doubt > 0:
         _widen(cluster, points, doubt, setup.bend, scale, squares)
-    bonus = max(cluster.region[3, 3] if setup.place else 0.0, 0.0) + (_MOST_SHARPNESS if weighted else 0.0)
+    bonus = (log(max(cluster.region[3, 3], 1.0)) if setup.place else 0.0) + (_MOST_SHARPNESS if weighted else 0.0)
     cutoff = scale * (math.exp((peak + share * ceiling + bonus - least) / power) - 1)
     if not weighted:
         cutoff = min(cutoff, setup.limit * _REACH_OF_THRESHOLD**2)

@@ -28,7 +28,7 @@ def _rank_seeds(stage: Stage, sites: Sites, splitting: bool, promise: Array) -> 
         joined, misfit, label = 0, 0.0, labels[site]
         if (label != OUTLIER) == splitting:
             cluster = stage.clusters[label]
-            best = cluster.peak + (cluster.region[3, 3] if stage.setup.place else 0.0)
+            best = cluster.peak + (log(cluster.region[3, 3]) if stage.setup.place and splitting else 0.0)
             for edge in range(sites.starts[site], sites.starts[site + 1]):
                 if sites.uncut[edge]:
                     other = sites.adjacent[edge]

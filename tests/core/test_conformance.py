@@ -62,6 +62,26 @@ def test_random_matches_hold_no_pose(kind, count):
 
 
 @every_class
+@pytest.mark.parametrize("copies", [3, 10, 100])
+def test_near_copies_of_wrong_matches_hold_no_pose(kind, copies):
+    false = 0
+    for seed in range(10):
+        rng, scene = np.random.default_rng(seed), world(kind, each=30, seed=seed)
+        scene = replace(scene, dst=np.roll(scene.dst, 1, axis=0)).take(np.arange(30).repeat(copies))
+        src, dst = (side + rng.normal(0, 0.2, side.shape) for side in (scene.src, scene.dst))
+        false += bool(replace(scene, src=src, dst=dst).find_poses().poses)
+    assert false <= 1
+
+
+@every_class
+@pytest.mark.parametrize("count", [50, 500])
+def test_unrelated_matches_between_crowded_places_hold_no_pose(kind, count):
+    for seed in range(3):
+        scene = world(kind, poses=3, each=count, outliers=count, seed=seed)
+        assert not replace(scene, dst=np.roll(scene.dst, 1, axis=0)).find_poses().poses
+
+
+@every_class
 def test_exact_data_comes_back_exact(kind):
     scene = world(kind, noise=0)
     result = scene.find_poses()
