@@ -91,10 +91,8 @@ def world(kind, poses=1, each=40, outliers=0, noise=0.5, seed=0):
     src = np.vstack([src, rng.uniform(src.min(0), src.max(0), (outliers, src.shape[1]))])
     exact = np.vstack([exact, rng.uniform(exact.min(0) - 100, exact.max(0) + 100, (outliers, exact.shape[1]))])
     labels = np.r_[np.repeat(np.arange(poses), each), np.full(outliers, -1)]
-    scene = World(
-        kind.name, src, exact + rng.normal(0, noise, exact.shape), labels, exact, list(matrices), noise, camera
-    )
-    return scene.take(rng.permutation(len(src)))
+    dst = exact + rng.normal(0, noise, exact.shape)
+    return World(kind.name, src, dst, labels, exact, list(matrices), noise, camera).take(rng.permutation(len(src)))
 
 
 def sized(kind, matches, wrong, poses=1, seed=0):

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -15,12 +16,13 @@ from .pipeline import NUMBA_RELEASE, Pipeline
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 PLAIN_PYTHON = bool(vars(numba.config)["DISABLE_JIT"])
+_CHECKED = bool(vars(numba.config)["BOUNDSCHECK"])
 
 _PACKAGE = Path(__file__).parents[1]
 _SOURCES = sorted(path for part in ("kernels", "models", "bayes", "mrf") for path in (_PACKAGE / part).glob("*.py"))
 # Numba checks only a function's own file for edits, so cache entries are named after all kernel sources.
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
-if vars(numba.config)["BOUNDSCHECK"]:  # nor does it tell checked code from unchecked
+if _CHECKED:  # nor does it tell checked code from unchecked
     _DIGEST += "_checked"
 
 _OPTIONS: dict[str, Any] = {
@@ -62,6 +64,28 @@ def entry(function: Function) -> Function:
         with suppress(RuntimeError):  # nowhere to write: compile in each process
             dispatcher.enable_caching()
     return cast(Function, dispatcher)
+
+
+def steady_entry(function: Function) -> Function:
+    """An entry whose arguments always have the same types. These are resolved once, which saves 2 us a call.
+
+    With bounds checks on, every call is checked against the first.
+    """
+    dispatcher: Any = entry(function)
+    if PLAIN_PYTHON:
+        return cast(Function, dispatcher)
+    compiled = None
+
+    @wraps(dispatcher, updated=())
+    def call(*arguments: Any) -> Any:
+        nonlocal compiled
+        if compiled is None or _CHECKED:
+            resolved = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            assert compiled in (None, resolved), f"{function.__name__} was called with other types"
+            compiled = resolved
+        return compiled(*arguments)
+
+    return cast(Function, call)
 
 
 class Slot:

@@ -96,6 +96,7 @@ SETUP = layout(
     spreads=(2,),  # of normalised src and dst, along a typical axis
     dst_scatter=(3, 3),
     least_variance=np.float64,
+    unsorted=np.int64,  # matches up to here are in order of trust or at random, so any first few are a fair sample
 )
 
 FIT = layout(

@@ -2,10 +2,10 @@
 
 import math
 
-from ..kernels.jit import entry
+from ..kernels.jit import steady_entry
 from ..kernels.records import Array
 from .evidence import is_warped
-from .labelling import FINAL_ROUNDS, OUTLIER, Labelling, Stage, keep_if_lower, members_of, new_cuts, settle
+from .labelling import FINAL_ROUNDS, OUTLIER, TRIAL_ROUNDS, Labelling, Stage, keep_if_lower, members_of, new_cuts, settle
 from .likelihood import Scratch
 from .pruning import prune_clusters
 from .seeding import seed_clusters
@@ -14,7 +14,7 @@ from .sites import Sites
 _MOST_TURNS = 3  # a split leaves matches and seeds for another turn
 
 
-@entry
+@steady_entry
 def move_clusters(
     setups: Array,
     fits: Array,
@@ -40,6 +40,9 @@ def move_clusters(
         for label in range(1, tally.slots):
             clusters[label].restless, clusters[label].tested = True, False
     keep_if_lower(stage, state)
+    if tally.slots > 2:  # or else every move that fails would do this again
+        settle(stage, TRIAL_ROUNDS)
+        keep_if_lower(stage, state)
     for _ in range(_MOST_TURNS):
         seed_clusters(stage, state, sites, variance, False)
         splits = seed_clusters(stage, state, sites, variance, True) if splitting and tally.slots > 1 else 0

@@ -5,7 +5,7 @@ import math
 from ..bayes.frames import reframe
 from ..bayes.summary import summarise, widening
 from ..bayes.wiener import accumulate, advance, solve
-from ..kernels.jit import entry, kernel
+from ..kernels.jit import entry, kernel, steady_entry
 from ..kernels.records import EPIPOLAR, Array, Record
 from ..models.base import call_chart, call_residuals
 from .labelling import OUTLIER, Labelling, cut_cost, members_of, new_cuts
@@ -47,7 +47,7 @@ def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, membe
     posterior.noise = math.sqrt(noise) * posterior.frames[1, 3]
 
 
-@entry
+@steady_entry
 def conclude(
     setups: Array, fits: Array, points: Array, state: Labelling, chosen: Array, order: Array, first: Array,
     scratch: Scratch,

@@ -11,13 +11,13 @@ import numpy as np
 from ..kernels.records import EPIPOLAR, SAME_SCALE, Array
 from .coherence import coherent_sites
 from .field import solve_field
-from .layout import Reach
+from .layout import COARSER, Reach
 from .problem import Problem
 from .search import Search
 
 _FIRST_LAZY, _LAZY_GROWTH = 16, 3
 _FIRST_FOR_MOTIONS = 100  # depth breaks local affine maps over long edges
-_COARSEST, _GROWTH = 512, 8
+_COARSEST = 512
 # A lazy search stops once the best pose holds this many of the sites: a stronger one would have shown itself.
 _ENOUGH_SITES = 8
 # Scores can mislead, so this many would also have to be among the sites by chance.
@@ -69,12 +69,12 @@ def _visit_all(search: Search) -> None:
     """Coarse fields first, which also show the zoom for the finer ones."""
     problem = search.problem
     learns_zoom = problem.pose_class.framing != SAME_SCALE and problem.matches.scales is None
-    for level in range(int(math.log(max(problem.size / _COARSEST, 1), _GROWTH)), -1, -1):
-        search.visit(Reach(problem.size // _GROWTH**level, search.zoom() if search.ranking and learns_zoom else 0.0))
+    for level in range(int(math.log(max(problem.size / _COARSEST, 1), COARSER)), -1, -1):
+        search.visit(Reach(problem.size // COARSER**level, search.zoom() if search.ranking and learns_zoom else 0.0))
     if not (search.ranking or problem.matches.binding):
         # Near neighbours have shown nothing, so try long edges, and then return to the whole field.
         whole, size = search.field, _FIRST_LAZY
-        while 2 * size < min(problem.size, _COARSEST * _GROWTH):
+        while 2 * size < min(problem.size, _COARSEST * COARSER):
             search.visit(Reach(size))
             size *= _LAZY_GROWTH
         search.move_on(whole)
@@ -131,7 +131,7 @@ def coherent(problem: Problem) -> Array:
     """For each input row, whether the field alone holds it to be an inlier."""
     field = solve_field(problem, Reach(problem.size))
     kept, shown = coherent_sites(problem, field)
-    for size in (problem.size // _GROWTH, problem.size // _GROWTH**2):
+    for size in (problem.size // COARSER, problem.size // COARSER**2):
         # Where noise is as large as the spacing, a coarser field keeps far more, and shows how much to forgive.
         if size > 2 * problem.options.mrf.neighbours and kept.mean() < 0.5:
             coarse = solve_field(problem, Reach(size))

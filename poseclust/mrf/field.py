@@ -9,12 +9,13 @@ from ..kernels.records import BENCH, Array
 from .annealing import anneal
 from .chunks import in_chunks
 from .hypotheses import picks_for
-from .layout import Reach, find_agreeing, hints_for, leaves_of
+from .layout import Reach, find_agreeing, hints_for, leaves_of, renumber
 from .problem import Problem
 from .sites import SITE, Sites
 from .steps import CUT, EVERY_STEP, HYPOTHESES, LINK, NEIGHBOURS, SWEEP, Plan, take_steps
 
 _ICM_SWEEPS = 1  # more lower U further, but change the results by no more than another seed does
+_CACHED = 100_000  # sites that a processor's cache holds in any order
 _CHUNK = 256  # leaves in one kernel call
 
 
@@ -53,11 +54,15 @@ def _step_by_step(problem: Problem, sites: Sites, plan: Plan, steps: int) -> Fie
     return Field(sites, variance, plan.zooms, tuple(terms), changes)
 
 
-def solve_field(problem: Problem, reach: Reach) -> Field:
+def solve_field(problem: Problem, reach: Reach, carried: tuple[Array, ...] = ()) -> Field:
+    """A large field renumbers the matches if it is given the arrays by match to carry along."""
     options, size, steps = problem.options, reach.size, EVERY_STEP
     neighbours = min(options.mrf.neighbours, size - 1)
     zooms, hints = hints_for(problem, reach)
     visit, leaves = leaves_of(problem.points, size, zooms)
+    if carried and size == problem.size > _CACHED and problem.setups["unsorted"] == size:
+        renumber(problem, visit, carried)
+        zooms, hints = hints_for(problem, reach)
     nearest, entries = np.empty((size, neighbours), np.uint32), 2 * size * neighbours
     if reach.tolerance:
         find_agreeing(problem, reach.tolerance, nearest)

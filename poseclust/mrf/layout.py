@@ -10,6 +10,7 @@ from .hypotheses import keypoint_frames
 from .neighbourhood import LEAF, WINDOW, agreeing_matches, nearest_leaves
 from .problem import NOTHING, Problem
 
+COARSER = 8  # a coarser field has this many times fewer sites
 _MOST_WITNESSES = 6144
 _NO_HINTS = np.empty((0, 3, 4))
 _ONE_LEAF = np.zeros((1, 1), np.uint32)
@@ -42,6 +43,17 @@ def leaves_of(points: Array, size: int, zooms: Array) -> tuple[Array, Array]:
     return visit.astype(np.uint32), leaves
 
 
+def renumber(problem: Problem, visit: Array, carried: tuple[Array, ...]) -> None:
+    """Store the matches in the order of the visit, but for the first, which coarser fields take as a sample."""
+    problem.setups["unsorted"] = first = problem.size // COARSER
+    moved = visit >= first
+    sources = visit[moved]
+    for array in (problem.points, problem.order, *carried):
+        for row in np.atleast_2d(array):
+            row[first:] = row.take(sources)
+    visit[moved] = np.arange(first, problem.size)
+
+
 def find_agreeing(problem: Problem, tolerance: float, nearest: Array) -> None:
     size = len(nearest)
     count = min(problem.size, max(4 * size, 512), _MOST_WITNESSES)
@@ -60,7 +72,7 @@ def _given_hypotheses(problem: Problem, matrices: Array, size: int) -> Array:
     depth = np.where(image[:, 3:, None] == 0, 1e-30, image[:, 3:, None])
     image = image[:, :3, None] / depth
     linear = (matrices[:, :3, :3] - image * matrices[:, 3:, :3]) / depth
-    return np.concatenate([linear * frames[0, 3], image - frames[1, :3, None]], axis=2) / frames[1, 3]
+    return np.divide(np.dstack([linear * frames[0, 3], image - frames[1, :3, None]]), frames[1, 3], order="C")
 
 
 def hints_for(problem: Problem, reach: Reach) -> tuple[Array, Array]:

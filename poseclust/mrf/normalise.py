@@ -159,6 +159,7 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
 
     rounding = _lattice_step(points, 1e-5 * setup.spreads[1] * dst_scale) / (2 * dst_scale)
     setup.least_variance = max(min(rounding, _MOST_ROUNDING * setup.spreads[1]), _LEAST_NOISE * setup.spreads[1]) ** 2
+    setup.unsorted = size
     setup.known_variance /= dst_scale**2
     setup.scope /= src_scale
     setup.limit /= dst_scale**2

@@ -42,7 +42,7 @@ class Search:
 
     def visit(self, reach: Reach) -> None:
         """Solve the field over these sites, then make cluster moves from its uncut edges."""
-        self.move_on(solve_field(self.problem, reach))
+        self.move_on(solve_field(self.problem, reach, (self.state.labels, self.state.gains)))
 
     def move_on(self, field: Field) -> None:
         problem, state, self.field = self.problem, self.state, field

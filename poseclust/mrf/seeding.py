@@ -58,6 +58,7 @@ def _try_seed(stage: Stage, sites: Sites, seed: int, variance: float, promise: A
     horizon = min(size, max(_HORIZON * len(promise), _LEAST_HORIZON))
     if splitting:
         horizon = min(horizon, size * _SPLIT_SAMPLE // stage.clusters[stage.labels[seed]].count)
+    horizon = horizon if horizon <= setup.unsorted else size
     count, fall = grow(stage, cluster, count, horizon, 1.0)
     for match in members[: 0 if splitting else count]:
         if match < len(promise):

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..kernels.algebra import ZERO, Vec
-from ..kernels.jit import entry
+from ..kernels.jit import steady_entry
 from ..kernels.records import Array
 from .hypotheses import field_variance, hypothesise
 from .neighbourhood import leaf_bounds, link, nearest_matches
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
     tolerance: float
 
 
-@entry
+@steady_entry
 def take_steps(
     setups: Array, points: Array, sites: Sites, plan: Plan, benches: Array, steps: int, first: int, last: int,
     variance: float, heat: float, clock: int,
