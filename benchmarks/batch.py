@@ -1,60 +1,38 @@
-"""The speed-up of `find_many` on two workers, and its peak memory as the number of pairs grows.
+"""The speed-up of `find_many` on two workers, and its peak memory as the number of pairs grows."""
 
-Run on an idle machine: python benchmarks/batch.py [matches a pair]
-"""
-
-import resource
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+import tracemalloc
 from itertools import cycle, islice
-from multiprocessing import get_context
 
 import numpy as np
 
 from poseclust import find_many
 
-REPEATS = 3
+from .measure import Table, timed
+from .scenes import kind_of, sized
+
+_REPEATS = 3
 
 
-def make_pair(seed: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """Two planes that hold 30% of the matches each, and outliers."""
-    random = np.random.default_rng(seed)
-    src, dst = random.uniform(0, 1000, (2, size, 2))
-    for rows in np.array_split(np.arange(int(0.6 * size)), 2):
-        warp = np.eye(3) + random.normal(size=(3, 3)) * [[0.1, 0.1, 80], [0.1, 0.1, 80], [1e-4, 1e-4, 0]]
-        mapped = np.column_stack([src[rows], np.ones(len(rows))]) @ warp.T
-        dst[rows] = mapped[:, :2] / mapped[:, 2:] + random.normal(0, 0.5, (len(rows), 2))
-    return src, dst
+def _solve(scenes, count, workers):
+    copies = ((s.src.copy(), s.dst.copy()) for s in islice(cycle(scenes), count))  # so that hoarding them would show
+    assert sum(outcome.error is None for outcome in find_many(copies, workers=workers)) == count
 
 
-def seconds(count: int, size: int, workers: int) -> float:
-    pairs = [make_pair(seed, size) for seed in range(50)]
-    copies = ((src.copy(), dst.copy()) for src, dst in islice(cycle(pairs), count))  # so that hoarding them would show
-    started = time.perf_counter()
-    solved = sum(outcome.error is None for outcome in find_many(copies, workers=workers))
-    assert solved == count
-    return time.perf_counter() - started
+def _peak_megabytes(scenes, count):
+    tracemalloc.start()  # sees all that kernels use, since NumPy allocates it
+    _solve(scenes, count, 2)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
 
 
-def peak_megabytes(count: int, size: int) -> float:
-    seconds(count, size, workers=2)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def main() -> None:
-    size = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    # Each run has a fresh process. They come first, as a child's peak starts from its parent's.
-    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        pool.submit(seconds, 10, size, 1).result()  # compiles
-        for count in (1000, 4000):
-            print(f"{count:,} pairs: peak memory {pool.submit(peak_megabytes, count, size).result():.0f} MB")
-    seconds(10, size, workers=1)
-    one, two = np.min([[seconds(1000, size, workers) for workers in (1, 2)] for _ in range(REPEATS)], axis=0)
-    print(
-        f"1,000 pairs of {size:,} matches: {one:.2f} s on one worker, {two:.2f} s on two, {one / two:.2f} times as fast"
-    )
-
-
-if __name__ == "__main__":
-    main()
+def batch(options):
+    pairs = min(1000, options.largest)
+    columns = "one worker, ms", "two workers, ms", "speed-up", "peak MB", "with 4 times the pairs"
+    table = Table(f"{pairs:,} pairs, each with two planes and 40% outliers", "matches a pair", *columns)
+    for matches in (size for size in (20, 100, 300, 1000, 3000) if size <= options.largest):
+        scenes = [sized(kind_of("homography"), matches, 0.4, 2, options.seed + seed) for seed in range(50)]
+        _solve(scenes, 10, 1)
+        costs = [[timed(_solve, scenes, pairs, workers)[1] for workers in (1, 2)] for _ in range(_REPEATS)]
+        one, two = np.min(costs, axis=0)
+        table.add(matches, one, two, one / two, *(_peak_megabytes(scenes, count) for count in (pairs, 4 * pairs)))

@@ -7,19 +7,19 @@ import numpy as np
 _ENOUGH_SECONDS, _MOST_REPEATS = 0.05, 30
 
 
-def timed(function, *arguments, **keywords):
+def timed(function, *arguments, repeats=_MOST_REPEATS, **keywords):
     """The result, and the least milliseconds of several calls. A slow call is made once, so warm it up first."""
     costs = []
-    while sum(costs) < _ENOUGH_SECONDS and len(costs) < _MOST_REPEATS:
+    while sum(costs) < _ENOUGH_SECONDS and len(costs) < repeats:
         start = time.perf_counter()
         result = function(*arguments, **keywords)
         costs.append(time.perf_counter() - start)
     return result, 1e3 * min(costs)
 
 
-def timed_each(function, scenes):
+def timed_each(function, scenes, repeats=_MOST_REPEATS):
     """The results, and the mean milliseconds a scene."""
-    results, costs = zip(*(timed(function, scene) for scene in scenes), strict=True)
+    results, costs = zip(*(timed(function, scene, repeats=repeats) for scene in scenes), strict=True)
     return results, float(np.mean(costs))
 
 
@@ -50,8 +50,7 @@ def draw(path, panels, x, y, logarithmic="xy"):
     names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
     for ax, (title, lines) in zip(axes, panels.items(), strict=True):
         for name, points in lines.items():
-            colour, marker = style_of(names.index(name))
-            (handles[name],) = ax.plot(*np.array(points, float).T, color=colour, marker=marker)
+            (handles[name],) = ax.plot(*np.array(points, float).reshape(-1, 2).T, **style_of(names.index(name)))
         ax.set(title=title, xlabel=x, **{f"{axis}scale": "log" for axis in logarithmic})
         ax.grid(alpha=0.3)
     axes[0].set_ylabel(y)

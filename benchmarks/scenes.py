@@ -97,7 +97,7 @@ def world(kind, poses=1, each=40, outliers=0, noise=0.5, seed=0):
 
 def sized(kind, matches, wrong, poses=1, seed=0):
     """A world of so many matches, of which the share `wrong` are outliers. Denser matches are more precise."""
-    each = round(matches * (1 - wrong) / poses)
+    each = max(round(matches * (1 - wrong) / poses), 1)
     return world(kind, poses, each, matches - poses * each, 0.5 / max(each / 1000, 1) ** 0.5, seed)
 
 

@@ -1,6 +1,7 @@
 """Every pose class on synthetic scenes, beside the fastest peer that gets them right."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .scenes import World, agreement, inlier_f1, kind_of, sized
 SIZES = (20, 100, 1000, 10_000, 100_000, 1_000_000)
 RIGHT = 0.9  # the inlier F1, or share of labels, at which an answer counts
 _THRESHOLD = 4.0  # for the peers, in standard deviations of the noise
-_GIVE_UP = 1500.0  # milliseconds, after which a peer is not tried on larger inputs
+_GIVE_UP = 1000.0  # milliseconds, after which a peer is not tried on larger inputs
 _DRAWN = ("homography 2D", "fundamental 2D", "rigid 3D", "pnp 3D")
 
 
@@ -22,12 +23,17 @@ def name_of(kind):
     return f"{kind.name} {kind.src_dimension}D"
 
 
-def _scenes(kind, matches, wrong, options, poses=1):
-    """Several, where they are cheap. The kernels and the peers are warmed up on the way."""
-    small = sized(kind, 1000, 0.3)
-    small.find_poses()
+@cache
+def _warm_up(kind):
+    scene = sized(kind, 1000, 0.3, poses=2)
+    scene.find_poses()
     for peer in PEERS[kind.name, kind.src_dimension].values():
-        peer(small.src[:50], small.dst[:50], 2.0, small.camera)
+        peer(scene.src[:50], scene.dst[:50], 2.0, scene.camera)
+
+
+def _scenes(kind, matches, wrong, options, poses=1):
+    """Several, where they are cheap."""
+    _warm_up(kind)
     seeds = range(options.seed, options.seed + (5 if matches <= 1000 else 1))
     return [sized(kind, matches, wrong, poses, seed) for seed in seeds]
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from .api import find_poses
 from .kernels.records import Array
+from .matches import check_length
 from .mrf.settings import MRF
 from .results import Pose
 
@@ -95,6 +96,7 @@ class PoseClustering(ClusterMixin, BaseEstimator):
         angles: ArrayLike | None = None,
     ) -> Self:
         """Find the poses. `y` is ignored; `scores`, `scales` and `angles` are those of `find_poses`."""
+        check_length("X", X)
         src, dst = self._split(validate_data(self, X, dtype=np.float64))
         state = self.random_state
         found = find_poses(

@@ -1,6 +1,7 @@
 """Validation: from whatever the caller passed to arrays that the kernels can trust."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, NoReturn
 
@@ -32,6 +33,13 @@ def as_floats(name: str, value: Any) -> Array:
     return value.astype(float, order="C")
 
 
+def check_length(name: str, value: Any) -> None:
+    """Refuse too many rows, before any copy is made."""
+    shape = getattr(value, "shape", None) or [len(value) if isinstance(value, Sequence) else 0]
+    if shape[0] > MOST_MATCHES:
+        raise ValueError(f"{name} has {shape[0]:,} rows; the limit is {MOST_MATCHES:,} matches a call")
+
+
 def as_points(name: str, value: Any) -> Array:
     """(n, 2) or (n, 3) points. Kernels check that they are finite, on their way through them."""
     if (
@@ -41,8 +49,7 @@ def as_points(name: str, value: Any) -> Array:
         and len(value) <= MOST_MATCHES
     ):
         return value.astype(float, order="C")  # the usual case, without delay
-    if hasattr(value, "__len__") and getattr(value, "ndim", None) != 0 and len(value) > MOST_MATCHES:
-        raise ValueError(f"{name} has {len(value):,} rows; the limit is {MOST_MATCHES:,} matches a call")
+    check_length(name, value)
     points = as_floats(name, value)
     if points.ndim == 2 and 2 <= points.shape[1] <= 3:
         return points

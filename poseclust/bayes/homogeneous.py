@@ -81,12 +81,8 @@ def homogeneous_posterior(
     covariance : (9, 9) ndarray
         Of ``mean.ravel()``.
     """
-    sources, targets, noise = (
-        _homogeneous_points("s", s),
-        _homogeneous_points("d", d),
-        np.array(noise_covariance, dtype=float),
-    )
-    count = len(sources)
+    sources, targets = _homogeneous_points("s", s), _homogeneous_points("d", d)
+    count, noise = len(sources), np.array(noise_covariance, dtype=float)
     if len(targets) != count:
         raise ValueError(f"s and d must have a row for each point; got {count} and {len(targets)}")
     if noise.shape not in ((), (count,), (3, 3), (count, 3, 3)):

@@ -49,7 +49,9 @@ def _exercise(model: str, dimension: int) -> None:
         find_poses(src, dst[::-1], model, **options)
         find_pose(src, dst, model, **options)
         fit_pose(src, dst, model, **options)
-        if model != "fundamental":
+        if model == "fundamental":  # a second body, which may be joined to the first
+            find_poses(np.vstack([src, src + 300]), np.vstack([dst, dst[:, ::-1] - 300]), model)
+        else:
             find_objects(src, dst, model, **options)
         if model == "affine":
             filter_matches(src, dst)

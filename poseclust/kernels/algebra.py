@@ -44,7 +44,7 @@ def cross(a: Vec, b: Vec) -> Vec:
 
 @kernel
 def unit(a: Vec) -> Vec:
-    return times(a, 1 / math.sqrt(dot(a, a)))
+    return times(a, 1 / np.sqrt(dot(a, a)))
 
 
 @kernel

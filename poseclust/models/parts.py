@@ -49,7 +49,7 @@ SHEARS = np.array(
         [[0, 0, 0], [0, 0, 1], [0, 1, 0]],
         np.diag([1, 1, -2]) / math.sqrt(3),
     ]
-)
+) / math.sqrt(2)  # of unit norm, as the prior reads a pose's shear by projecting it on them
 
 
 @kernel

@@ -5,7 +5,17 @@ import math
 from ..kernels.jit import steady_entry
 from ..kernels.records import Array
 from .evidence import is_warped
-from .labelling import FINAL_ROUNDS, OUTLIER, TRIAL_ROUNDS, Labelling, Stage, keep_if_lower, members_of, new_cuts, settle
+from .labelling import (
+    FINAL_ROUNDS,
+    OUTLIER,
+    TRIAL_ROUNDS,
+    Labelling,
+    Stage,
+    keep_if_lower,
+    members_of,
+    new_cuts,
+    settle,
+)
 from .likelihood import Scratch
 from .pruning import prune_clusters
 from .seeding import seed_clusters

@@ -11,6 +11,7 @@ from ..kernels.records import DST, MOST_EDGES, MOST_NEIGHBOURS, SRC, Array, Reco
 LEAF = 32  # sites that share one list of candidates
 WINDOW = 4096  # leaves that candidates may come from, which bounds the work for each site
 _INDEX_BITS = WINDOW - 1
+_DISTANCE_BITS = 2**32 - WINDOW
 _FAR = 0x7F000000
 _LANES = 64
 
@@ -18,7 +19,7 @@ _LANES = 64
 @kernel
 def _key(distance: float | np.floating, index: int) -> np.uint32:
     """A distance with its index in the low bits. Keys sort as distances do, and no two are equal."""
-    return np.uint32((np.float32(distance).view(np.uint32) & ~_INDEX_BITS) | index)
+    return np.uint32((np.float32(distance).view(np.uint32) & _DISTANCE_BITS) | index)
 
 
 @kernel

@@ -1,17 +1,12 @@
-"""Scenes with known poses, and two ways to run the command."""
+"""Scenes with known poses, and a way to run the command."""
 
-import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-import poseclust
 from poseclust.cli import app
 
 
@@ -78,20 +73,3 @@ def run():
         return result
 
     return invoke
-
-
-@pytest.fixture
-def spawn():
-    """Start Python with this poseclust. Whatever still runs at the end of the test is killed."""
-    started = []
-
-    def start(*arguments, **environment):
-        environment = os.environ | {"PYTHONPATH": str(Path(poseclust.__file__).parents[1])} | environment
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        started.append(subprocess.Popen([sys.executable, *arguments], env=environment, **pipes))
-        return started[-1]
-
-    yield start
-    for process in started:
-        with process:
-            process.kill()

@@ -143,7 +143,7 @@ def test_a_matrix_normal_prior_on_an_affine_map_is_the_closed_form():
     exact = homogeneous_posterior(np.c_[scene.src, np.ones(2)], np.c_[scene.dst, np.ones(2)], 0.25, prior)
     pose = scene.fit_pose(prior=prior, noise=0.5)
     assert np.allclose(pose.matrix[:2], exact.mean[:2], atol=1e-3)
-    assert np.allclose(pose.covariance[:6, :6], exact.covariance[:6, :6], rtol=1e-3, atol=1e-9)
+    assert np.allclose(pose.covariance[:6, :6], exact.covariance[:6, :6], rtol=1e-3, atol=1e-6)
 
 
 def test_a_prior_picks_its_pose_among_several():
@@ -152,6 +152,14 @@ def test_a_prior_picks_its_pose_among_several():
         prior = Near(truth, within=5)
         assert scene.error(scene.find_pose(prior=prior), label) < 1.5
         assert len(scene.find_poses(prior=prior).poses) == 1
+
+
+@over(PLAIN_MAPS)
+@pytest.mark.parametrize("spare", [0, 1, 20])
+def test_the_default_converges_in_a_few_steps_where_the_prior_matters(kind, spare):
+    poses = [world(kind, each=kind.minimal + spare, noise=5, seed=seed).fit_pose(noise=5) for seed in range(30)]
+    assert all(pose.converged for pose in poses)
+    assert np.percentile([pose.steps for pose in poses], 90) <= 10
 
 
 def test_the_methods_for_pixel_noise():

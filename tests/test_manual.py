@@ -1,0 +1,69 @@
+"""The manual's code, the examples and the benchmarks run, and the manual's links lead somewhere."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib
+import matplotlib.pyplot as plt
+import pytest
+
+import poseclust
+from benchmarks.__main__ import NEED_DATA, SUITES
+
+matplotlib.use("agg")
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+SCRIPTS = sorted(path for path in ROOT.glob("examples/*.py") if path.name != "gallery.py")
+
+
+def _blocks(page):
+    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+
+
+def _anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", filter(_blocks, PAGES), ids=lambda page: page.name)
+def test_the_code_on_a_page_runs_in_order(page, capsys, tmp_path):
+    names = {}
+    for block in _blocks(page):
+        exec(compile(block, page.name, "exec"), names)
+    assert capsys.readouterr().out or any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.name)
+def test_an_example_runs(script, capsys, tmp_path):
+    runpy.run_path(str(script), run_name="__main__")
+    assert capsys.readouterr().out or any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in _anchors(target)
+
+
+def test_the_reference_has_every_public_name():
+    reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
+    members = [name for kind in (poseclust.Pose, poseclust.Clustering, poseclust.MRF) for name in dir(kind)]
+    names = {name for name in [*poseclust.__all__, *members] if not name.startswith("_")}
+    assert {name for name in names if not re.search(rf"`{name}\b", reference)} == {"corners", "lens", "snapshots"}
+
+
+@pytest.mark.parametrize("suite", [name for name in SUITES if name not in NEED_DATA])
+def test_a_benchmark_runs(python, suite, tmp_path):
+    printed = python("-m", "benchmarks", suite, "--largest", "20", "--plots", str(tmp_path), PYTHONPATH=str(ROOT))
+    assert "| --- |" in printed
