@@ -15,7 +15,7 @@ from .sets import hints, load
 # By set: its class, and the threshold in pixels and the fewest inliers of the peer's loop.
 LABELLED = {"adelaide_h": ("homography", 3.0, 15), "adelaide_f": ("fundamental", 2.0, 25)}
 _PIXELS = np.array([1, 2, 3, 5, 10, 20])
-_DEGREES, _METRES = 15, 0.3  # the usual bounds for a right registration of indoor scans
+_DEGREES, _THRESHOLDS = 15, 3  # bounds on the turn and the shift of a right registration
 
 
 def _table(title, scenes, measure, score, methods):
@@ -47,7 +47,7 @@ def _registered(scene, matrix):
         return False
     found, truth = np.asarray(matrix), scene["poses"][0]
     turn = np.degrees(Rotation.from_matrix(found[:3, :3].T @ truth[:3, :3]).magnitude())
-    return turn < _DEGREES and np.linalg.norm(found[:3, 3] - truth[:3, 3]) < _METRES
+    return turn < _DEGREES and np.linalg.norm(found[:3, 3] - truth[:3, 3]) < _THRESHOLDS * scene["threshold"]
 
 
 def _peer_matrix(peer, scene):

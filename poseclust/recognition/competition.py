@@ -13,7 +13,8 @@ _REACH = 0.7  # a match supports its surroundings to this share of the spacing t
 _SAME_OBJECT = 0.35  # one template's poses are one object if their corners are this close, as a share of its size
 _SAME_PLACE = 0.5  # the share of its matches amid a stronger pose's at which a pose loses the place
 _LEAST_COVER = 0.25  # of the template's matched points that are in view
-_LEAST_OF_BEST = 0.65  # of the cover that the template's best copy in this scene has
+_FAINT = 20.0  # log odds below which a flat template needs twice that cover
+_LEAST_OF_BEST = 0.75  # of the cover that the template's best copy in this scene has
 # A pose that covers less than that is hidden by something unknown, and no shared logo, if its matches still span
 # this share of the template and its odds reach this share of the best copy's.
 _HIDDEN_SPAN, _HIDDEN_ODDS = 0.35, 0.25
@@ -114,16 +115,16 @@ def _whole_enough(
     claims: list[_Claim], beside: dict[_Claim, list[_Claim]], matched: dict[int, Array], src: Array, dst: Array
 ) -> list[_Claim]:
     scene, kept = np.array([[axis.min(), axis.max()] for axis in dst.T]).T, set()
+    flat = src.shape[1] == 2  # copies of a solid show different sides, so less is asked of them
     for template, points in matched.items():
         copies, points = [claim for claim in claims if claim.pose.template == template], _thinned(points)
         covers = [_cover(claim, beside[claim], points, src, dst, scene) for claim in copies]
         for claim, cover in zip(copies, covers, strict=True):
-            # Copies of a solid show different sides, so only flat templates are held to their best copy.
-            like_the_best = src.shape[1] == 3 or cover >= _LEAST_OF_BEST * max(covers)
+            if cover < _LEAST_COVER * (2 if flat and claim.log_odds < _FAINT else 1):
+                continue
+            like_the_best = not flat or cover >= _LEAST_OF_BEST * max(covers)
             strong = claim.log_odds >= _HIDDEN_ODDS * copies[0].log_odds
-            if cover >= _LEAST_COVER and (
-                like_the_best or (strong and _span(src[claim.rows]) >= _HIDDEN_SPAN * _span(points))
-            ):
+            if like_the_best or (strong and _span(src[claim.rows]) >= _HIDDEN_SPAN * _span(points)):
                 kept.add(claim)
     return [claim for claim in claims if claim in kept]
 
