@@ -28,7 +28,7 @@ _SEEDS = 5
 def _sets(options):
     """{name: (model, scenes)}."""
     count = min(10, options.largest // 10)
-    crowds = [vars(world(kind_of("similarity"), 9, 10, 900, 2.0, options.seed + seed)) for seed in range(count)]
+    crowds = [vars(world(kind_of("similarity"), 9, 20, 900, 2.0, options.seed + seed)) for seed in range(count)]
     sets = {"crowd": ("similarity", crowds)}
     for name, (model, *_) in LABELLED.items() if options.data else ():
         if scenes := load(options.data, name):

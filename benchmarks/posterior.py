@@ -43,9 +43,7 @@ def study(options):
 
 
 def fitting(options):
-    table = Table(
-        "A trusted homography, in ms", "matches", "fit_pose", "findHomography, method 0", "ratio"
-    )
+    table = Table("A trusted homography, in ms", "matches", "fit_pose", "findHomography, method 0", "ratio")
     for count in (size for size in (4, 20, 100, 1000, 100_000) if size <= options.largest):
         scene = world(kind_of("homography"), each=count, seed=options.seed)
         scene.fit_pose()

@@ -10,6 +10,7 @@ from .fitting import fit_trusted
 from .kernels.records import Array
 from .matches import as_matches, whole_number
 from .mrf import engine
+from .mrf.coherence import near_copies
 from .mrf.settings import MRF
 from .request import resolve, suggest_prior
 from .results import Clustering, Pose
@@ -180,5 +181,8 @@ def filter_matches(
             f"src and dst must both be 2D or both be 3D; got shapes {matches.src.shape} and {matches.dst.shape}"
         )
     request = resolve(matches, "affine", None, None, None, None)
-    problem = prepared(request, request.options(None, method, seed, mrf, lazy=False))
+    options = request.options(None, method, seed, mrf, lazy=False)
+    problem = prepared(request, options)
+    if problem.size > request.pose_class.minimal and (stand_ins := near_copies(problem)) is not None:
+        problem = prepared(request._replace(matches=matches.take(stand_ins)), options)
     return engine.coherent(problem) if problem.size > request.pose_class.minimal else np.zeros(len(matches.src), bool)

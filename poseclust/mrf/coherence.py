@@ -6,14 +6,36 @@ import numpy as np
 
 from ..kernels.algebra import inner, linear_part
 from ..kernels.jit import entry, kernel
-from ..kernels.records import Array
+from ..kernels.records import DST, SRC, Array
 from .field import Field
+from .normalise import distinct_rows
 from .problem import Problem
 from .sites import Sites
 
 _ANCHOR = 3.5  # votes beyond its own sample, and uncut edges, that chance does not give a site
 _SMALL_ANCHOR = 0.6  # the share of all possible votes that will do when the matches are few
 _LEAST_EDGES = 2
+_COPY = 0.03  # in spreads: matches that share a cell this wide on both sides are copies, unless they are that dense
+_GRID_SHIFTS = (0.0, 0.5, 0.25, 0.75)  # a border of one grid lies inside a cell of the next
+
+
+def near_copies(problem: Problem) -> Array | None:
+    """For each input row, the row that stands for it and its near copies, which would otherwise vote for each other.
+
+    None if there are none.
+    """
+    size, dimension = problem.size, problem.pose_class.dst_dimension
+    cell = min(_COPY, math.sqrt(3) / size ** (1 / dimension))
+    sides = [problem.points[row : row + dimension].T / cell for row in (SRC, DST)]
+    leaders = np.arange(size)
+    for shift in _GRID_SHIFTS:
+        src, dst = (np.floor(side.take(leaders, axis=0) + shift) for side in sides)
+        first, order = np.empty((2, size), np.uint32)
+        count = distinct_rows(src, dst, -1, np.zeros(4 << size.bit_length(), np.uint32), first, order)
+        leaders = leaders.take(first) if count > 0 else leaders
+    by_row = np.empty(len(problem.first), np.uint32)
+    by_row[problem.order] = problem.order.take(leaders)
+    return None if count == size else by_row.take(problem.first)
 
 
 @kernel

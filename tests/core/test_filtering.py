@@ -33,6 +33,17 @@ def test_random_matches_are_rejected(size, count):
     assert filter_matches(*np.random.default_rng(count).uniform(0, 640, (2, count, size))).sum() <= count / 300
 
 
+@pytest.mark.parametrize("size", [2, 3])
+@pytest.mark.parametrize("copies", [3, 100])
+def test_near_copies_do_not_vouch_for_each_other(size, copies):
+    rng = np.random.default_rng(0)
+    src, dst = rng.uniform(0, 500, (2, 120, size))
+    dst[:60] = src[:60] + 30
+    keep = filter_matches(*(rng.normal(side.repeat(copies, axis=0), 0.3) for side in (src, dst))).reshape(2, -1)
+    assert keep[0].mean() > 0.95
+    assert keep[1].mean() < 0.05
+
+
 def test_a_few_clean_matches_are_kept_and_copies_agree():
     scene = world(kind_of("affine"), each=8).take(np.arange(16) % 8)
     assert filter_matches(scene.src, scene.dst).all()
