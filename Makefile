@@ -13,6 +13,7 @@ test: $(VENV)/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto tests/core --ignore tests/core/test_kernels.py
 
 benchmark: $(VENV)/.dev $(VENV)/.peers
 	$(BIN)/python -m benchmarks

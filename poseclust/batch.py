@@ -9,8 +9,8 @@ import numpy as np
 
 from .api import find_poses
 from .io import MatchFile, MatchFileError, MatchSet
+from .io.documents import Outcome
 from .io.inputs import Input, Unread
-from .io.results import Outcome
 from .matches import whole_number
 from .parallel import ordered_map, with_progress
 from .recognition.objects import find_objects

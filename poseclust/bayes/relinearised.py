@@ -17,7 +17,7 @@ from ..kernels.algebra import (
 )
 from ..kernels.jit import entry, kernel
 from ..kernels.records import CAMERA, DST, LARGEST_COORDINATE, SRC, UNFOLDED, Array, Record, layout
-from ..models.base import call_chart, call_start, call_twin
+from ..models.base import call_chart, call_restart
 from .frames import frame_matches
 from .summary import summarise, widening
 from .wiener import WIDEST, accumulate, advance, load_block, solve
@@ -25,6 +25,7 @@ from .wiener import WIDEST, accumulate, advance, load_block, solve
 # When the matches are too few to show their noise, the error bars assume this much, in spreads of dst.
 ASSUMED_NOISE = 0.1
 _LEAST_VARIANCE = 1e-30
+_MOST_HALVINGS = 30
 _STILL = 1e-4  # converged once a step would gain less than this many nats
 
 TASK = layout(
@@ -35,6 +36,19 @@ TASK = layout(
     noise=float,  # in dst units: known if `noise_count` is infinite, otherwise as if learnt from that many residuals
     noise_count=float,
 )
+
+
+@kernel
+def _load(src: Array, dst: Array, points: Array, members: Array) -> bool:
+    """Make every match a column and a member. False if a coordinate is not finite or is too large."""
+    magnitude = 0.0
+    for i in range(len(src)):
+        members[i] = i
+        for axis in range(3):
+            points[SRC + axis, i] = src[i, axis] if axis < src.shape[1] else 0.0
+            points[DST + axis, i] = dst[i, axis] if axis < dst.shape[1] else 0.0
+            magnitude += abs(points[SRC + axis, i]) + abs(points[DST + axis, i])
+    return magnitude < LARGEST_COORDINATE * len(src)
 
 
 @kernel
@@ -51,7 +65,7 @@ def _begin(setup: Record, fit: Record, points: Array, members: Array) -> None:
     fit.pose[3, 0], fit.pose[3, 1], fit.pose[3, 2], fit.pose[3, 3] = 0.0, 0.0, 0.0, 1.0
     if setup.start:
         fit.count = load_block(fit, points, members, 0, 1 + len(members) // 128)
-        call_start(setup.start, fit)
+        call_restart(setup.start, fit)
 
 
 @kernel
@@ -75,6 +89,16 @@ def _prior_energy(fit: Record, freedom: int, weight: float, rows: Array, centre:
     return energy
 
 
+@kernel
+def _occam(fit: Record, freedom: int, variance: float, prior_weight: float) -> float:
+    """The log of the prior's volume over the posterior's."""
+    nats = 0.0
+    for a in range(freedom):
+        prior_precision = prior_weight * fit.stiffness[a] + 1 / WIDEST**2
+        nats += math.log(abs(fit.factor[a, a]) / math.sqrt(variance * prior_precision))
+    return nats
+
+
 @entry
 def fit_matches(
     setups: Array, fits: Array, tasks: Array, src: Array, dst: Array, points: Array, members: Array,
@@ -86,21 +110,14 @@ def fit_matches(
     the pose's isotropy, its misfit (negative log posterior, less constants) and its Occam factor, both in nats.
     """
     setup, fit, task, posterior, count = setups[0], fits[0], tasks[0], posteriors[0], len(src)
-    magnitude = 0.0
-    for i in range(count):
-        members[i] = i
-        for axis in range(3):
-            points[SRC + axis, i] = src[i, axis] if axis < src.shape[1] else 0.0
-            points[DST + axis, i] = dst[i, axis] if axis < dst.shape[1] else 0.0
-            magnitude += abs(points[SRC + axis, i]) + abs(points[DST + axis, i])
-    if not magnitude < LARGEST_COORDINATE * count:
+    if not _load(src, dst, points, members):
         return -1, False, 0, 0.0, 0.0, 0.0
     if not task.started:
         frame_matches(setup, fit, points, members, 1, setup.framing)
         _begin(setup, fit, points, members)
     if task.flip:
         call_chart(setup.chart, fit)
-        call_twin(setup.twin, fit)
+        call_restart(setup.twin, fit)
 
     unit, freedom = fit.frames[1, 3], setup.freedom
     assumed = (ASSUMED_NOISE / (max(abs(fit.pose[3, 3]), 1.0) if setup.framing == CAMERA else 1.0)) ** 2
@@ -114,11 +131,8 @@ def fit_matches(
         evenness = call_chart(setup.chart, fit)
         accumulate(setup, fit, points, members, 1, 0.0, 1.0)
         energy = _prior_energy(fit, freedom, task.prior_weight, rows, centre, 0.0)
-        if (
-            steps
-            and halvings < 30
-            and not fit.squares + variance * energy <= (last_squares + variance * last_energy) * (1 + 1e-9) + 1e-26
-        ):
+        better = fit.squares + variance * energy <= (last_squares + variance * last_energy) * (1 + 1e-9) + 1e-26
+        if steps and halvings < _MOST_HALVINGS and not better:
             halvings += 1  # the step overshot
             for k in range(16):
                 fit.flat_pose[k] = (fit.flat_pose[k] + posterior.flat_mean[k]) / 2
@@ -137,7 +151,7 @@ def fit_matches(
         _prior_energy(fit, freedom, task.prior_weight, rows, centre, variance)
         fall = solve(fit, freedom, variance, task.prior_weight)
         converged = fall < 2 * _STILL * variance + 1e-27 * count
-        if converged or steps == task.most_steps or halvings == 30:
+        if converged or steps == task.most_steps or halvings == _MOST_HALVINGS:
             break
         last_squares, last_energy, steps, halvings = fit.squares, energy, steps + 1, 0
         for k in range(16):
@@ -150,11 +164,7 @@ def fit_matches(
     if not evidence:
         variance = noise = assumed
         solve(fit, freedom, variance, 0.0)
-    occam = 0.0
-    for a in range(freedom):
-        occam += math.log(
-            abs(fit.factor[a, a]) / math.sqrt(variance * (task.prior_weight * fit.stiffness[a] + 1 / WIDEST**2))
-        )
+    occam = _occam(fit, freedom, variance, task.prior_weight)
     summarise(setup, fit, variance, posterior)
     posterior.noise = math.sqrt(noise) * unit
     return steps, converged, unfixed, evenness, (fit.squares / variance + energy) / 2, occam

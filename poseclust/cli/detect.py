@@ -50,7 +50,7 @@ def print_detections(found: "Detections") -> None:
 
 def _print_json(found: "Detections", names: tuple[str, ...]) -> None:
     """A saved result that `load_result` reads, with what only a detection has."""
-    from ..io.results import json_line, to_document
+    from ..io.documents import json_line, to_document
 
     document = to_document(found.clustering, field=False)
     for pose, each in zip(document["poses"], found, strict=True):

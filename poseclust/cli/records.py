@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from .. import __version__
 from ..batch import attempt, describe
 from ..io import MatchSet
+from ..io.documents import Document, Outcome, json_line, outcome_document
 from ..io.inputs import Unread
 from ..io.matchset import HINTS
-from ..io.results import Document, Outcome, json_line, outcome_document
 from ..io.source import Pair, pair_name
 
 

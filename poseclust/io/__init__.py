@@ -11,7 +11,8 @@ from .source import MatchFileError
 from .writing import write_inliers, write_table
 
 if TYPE_CHECKING:
-    from .results import Outcome, iter_results, load_result, save_result
+    from .documents import Outcome
+    from .results import iter_results, load_result, save_result
 
 __all__ = [
     "FORMATS",

@@ -12,12 +12,13 @@ from ..kernels.jit import Slot
 
 _FIT, _CLUSTER, _BENCH = map(numba.from_dtype, (records.FIT, records.CLUSTER, records.BENCH))
 _POINTS, _VALUES, _INDICES = numba.float64[:, ::1], numba.float64[::1], numba.uint32[::1]
+_RESTART = Slot(numba.void, _FIT)
 
 SLOTS = {
-    # (bench): fill `bench.maps` from `bench.samples`.
+    # (bench): propose a linear part in `bench.maps` for each sample of neighbours in `bench.samples`.
     "propose": Slot(numba.void, _BENCH),
     # (fit): turn the affine map in `fit.pose` into a first pose of the class.
-    "start": Slot(numba.void, _FIT),
+    "start": _RESTART,
     # (fit): move `fit.pose` onto the class, fill `fit.basis` and `fit.stiffness`, return the pose's isotropy.
     "chart": Slot(numba.float64, _FIT),
     # (cluster, points, first, in_units, out): squared residuals from match `first` on, in dst units or by precision.
@@ -25,18 +26,17 @@ SLOTS = {
     # (fit): fill the SQUARE, PULL and INFORMATION rows of `fit.block`.
     "linearise": Slot(numba.void, _FIT),
     # (fit): swap `fit.pose` for one that may lie in another minimum, given the matches in `fit.block`.
-    "twin": Slot(numba.void, _FIT),
+    "twin": _RESTART,
     # (cluster, points, members): learn `cluster.region`.
     "place": Slot(numba.void, _CLUSTER, _POINTS, _INDICES),
     # (cluster, points, rows, gains): add what lying in that region says about each row.
     "locate": Slot(numba.void, _CLUSTER, _POINTS, _INDICES, _VALUES),
 }
 call_propose = SLOTS["propose"].call
-call_start = SLOTS["start"].call
+call_restart = _RESTART.call
 call_chart = SLOTS["chart"].call
 call_residuals = SLOTS["residuals"].call
 call_linearise = SLOTS["linearise"].call
-call_twin = SLOTS["twin"].call
 call_place = SLOTS["place"].call
 call_locate = SLOTS["locate"].call
 

@@ -6,14 +6,12 @@ Parts that one epipolar geometry explains as well as two are no evidence of two 
 
 import math
 
-from ..bayes.frames import reframe
-from ..bayes.wiener import load_block
 from ..kernels.algebra import log
 from ..kernels.jit import entry, kernel
 from ..kernels.records import Array, Record
-from ..models.base import call_residuals, call_start
+from ..models.base import call_residuals
 from .labelling import FINAL_ROUNDS, Labelling, Stage, hand_over, members_of, settle
-from .likelihood import REFIT_INERTIA, TAIL, Scratch, enter, refit
+from .likelihood import REFIT_INERTIA, TAIL, Scratch, refit, restart
 from .sites import Sites
 
 _SAMPLE = 64  # members of each part that the test uses
@@ -55,10 +53,7 @@ def _one_body(stage: Stage, label: int, heir: int, union: Array) -> bool:
         joined.variance *= 100
         joined.region[2, 2] = 0
         if afresh:
-            enter(setup, fit, joined, stage.points, both)
-            fit.count = load_block(fit, stage.points, both, 0, 1)
-            call_start(setup.start, fit)
-            reframe(fit.pose, fit.frames, False, True, joined.pose)
+            restart(setup, fit, joined, stage.points, both, setup.start)
         for _ in range(12):
             if refit(setup, fit, joined, stage.points, both, 1, REFIT_INERTIA) < 0.1:
                 break
@@ -71,19 +66,8 @@ def _one_body(stage: Stage, label: int, heir: int, union: Array) -> bool:
 def join_bodies(
     setups: Array, fits: Array, points: Array, sites: Sites, state: Labelling, scratch: Scratch, ranking: Array
 ) -> None:
-    stage = Stage(
-        setups[0],
-        fits[0],
-        state.tally[0],
-        points,
-        sites.starts,
-        sites.adjacent,
-        state.labels[0],
-        state.gains[0],
-        state.clusters[0],
-        scratch,
-    )
-    clusters = stage.clusters
+    tally, labels, gains, clusters = state.tally[0], state.labels[0], state.gains[0], state.clusters[0]
+    stage = Stage(setups[0], fits[0], tally, points, sites.starts, sites.adjacent, labels, gains, clusters, scratch)
     for rank in range(1, len(ranking)):
         label = ranking[rank]
         for heir in ranking[: min(rank, _HEIRS)]:

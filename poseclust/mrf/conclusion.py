@@ -50,8 +50,7 @@ def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, membe
 @steady_entry
 def conclude(
     setups: Array, fits: Array, points: Array, state: Labelling, chosen: Array, order: Array, first: Array,
-    scratch: Scratch,
-    posteriors: Array, row_labels: Array,
+    scratch: Scratch, posteriors: Array, row_labels: Array,
 ) -> None:  # fmt: skip
     """Fill a posterior for each of the `chosen` clusters, and label the input's rows by their place in that list."""
     for row in range(len(row_labels)):
@@ -90,9 +89,8 @@ def label_probabilities(
         for index in range(survey(setup, clusters[label], points, len(labels), 0.0, least - _NEGLIGIBLE, scratch)):
             match, cuts = int(scratch.near[index]), 0
             if len(chosen) > 1:
-                cuts = new_cuts(sites.starts, sites.adjacent, labels, match, label) - new_cuts(
-                    sites.starts, sites.adjacent, labels, match, OUTLIER
-                )
+                cuts = new_cuts(sites.starts, sites.adjacent, labels, match, label)
+                cuts -= new_cuts(sites.starts, sites.adjacent, labels, match, OUTLIER)
             odds = math.exp(min(scratch.gains[index] - least - cut_cost(setup) * cuts, 500.0))
             total[match] += odds
             if labels[match] == label:

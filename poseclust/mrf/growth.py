@@ -2,14 +2,11 @@
 
 import math
 
-from ..bayes.frames import reframe
-from ..bayes.wiener import load_block
 from ..kernels.algebra import apply, column, determinant, linear_part, log, minus, set_column, set_linear_part
 from ..kernels.jit import kernel
-from ..kernels.records import EPIPOLAR, FIXED, SRC, Array, Record
-from ..models.base import call_start
+from ..kernels.records import FIXED, SRC, Array, Record
 from .labelling import OUTLIER, Stage, hold_shares
-from .likelihood import enter, refit, set_scale, survey
+from .likelihood import refit, restart, set_scale, survey
 from .sites import Sites
 
 _MOST_STEPS = 16
@@ -53,10 +50,7 @@ def begin(
     cluster.count, cluster.region[2, 2], cluster.tested = 0, 0.0, False
     set_scale(setup, cluster, variance, points.shape[1])
     if setup.start:
-        enter(setup, fit, cluster, points, patch)
-        fit.count = load_block(fit, points, patch, 0, 1)
-        call_start(setup.start, fit)
-        reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
+        restart(setup, fit, cluster, points, patch, setup.start)
 
 
 @kernel

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..bayes.frames import frame_matches, reframe
-from ..bayes.wiener import accumulate, advance, solve
+from ..bayes.wiener import accumulate, advance, load_block, solve
 from ..kernels.algebra import IDENTITY, ZEROS, blend, column, determinant, dot, linear_part, log, minus, row_of
 from ..kernels.jit import kernel
-from ..kernels.records import EPIPOLAR, PLAIN_ROWS, SAME_SCALE, SHARPNESS, SRC, SURPRISE, Array, Record
-from ..models.base import call_chart, call_locate, call_place, call_residuals
+from ..kernels.records import BLOCK, EPIPOLAR, PLAIN_ROWS, SAME_SCALE, SHARPNESS, SRC, SURPRISE, Array, Record
+from ..models.base import call_chart, call_locate, call_place, call_residuals, call_restart
 from ..models.parts import LEAST_ISOTROPY
 
 TAIL = 2.0  # degrees of freedom: real keypoint errors are far from Gaussian
@@ -69,6 +69,15 @@ def enter(setup: Record, fit: Record, cluster: Record, points: Array, members: A
     reframe(cluster.pose, fit.frames, True, setup.framing == EPIPOLAR, fit.pose)
     fit.hand = cluster.hand
     return dst_spread
+
+
+@kernel
+def restart(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, address: int) -> None:
+    """Replace the cluster's pose by the one that the class's `start` or `twin` kernel makes of it and these matches."""
+    enter(setup, fit, cluster, points, members)
+    fit.count = load_block(fit, points, members, 0, -(-len(members) // BLOCK))
+    call_restart(address, fit)
+    reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
 
 
 @kernel

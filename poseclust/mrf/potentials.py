@@ -5,7 +5,7 @@ from ..kernels.jit import kernel
 from ..kernels.records import CAMERA, CONFORMAL, FIXED, UNFOLDED, Record
 
 POTENTIALS = ("truncated", "geman-mcclure", "tukey")
-TRUNCATED, GEMAN_MCCLURE, TUKEY = range(3)
+TRUNCATED, GEMAN_MCCLURE = range(2)
 
 # Local affine maps drift apart with distance, so an edge's unit grows by this share of its length in dst.
 DRIFT = 0.05

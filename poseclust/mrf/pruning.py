@@ -2,15 +2,13 @@
 
 import math
 
-from ..bayes.frames import reframe
-from ..bayes.wiener import load_block
 from ..kernels.algebra import log
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, EPIPOLAR
-from ..models.base import call_residuals, call_twin
+from ..kernels.records import BLOCK
+from ..models.base import call_residuals
 from .growth import grow
 from .labelling import OUTLIER, TRIAL_ROUNDS, Labelling, Stage, claim, hand_over, keep_if_lower, members_of, settle
-from .likelihood import REFIT_INERTIA, enter, refit
+from .likelihood import REFIT_INERTIA, refit, restart
 
 _FLIP, _REGROW, _MERGE, _DELETE = range(4)
 _PROBES = 8  # members by which the nearest cluster is found
@@ -40,12 +38,9 @@ def _nearest_cluster(stage: Stage, label: int) -> int:
 
 @kernel
 def _flip(stage: Stage, label: int) -> None:
-    setup, fit, cluster, members = stage.setup, stage.fit, stage.clusters[label], stage.scratch.members
+    cluster, members = stage.clusters[label], stage.scratch.members
     own = members[: members_of(stage.labels, label, members)]
-    enter(setup, fit, cluster, stage.points, own)
-    fit.count = load_block(fit, stage.points, own, 0, 1 + len(own) // BLOCK)
-    call_twin(setup.twin, fit)
-    reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
+    restart(stage.setup, stage.fit, cluster, stage.points, own, stage.setup.twin)
     cluster.restless = True
 
 
@@ -85,6 +80,7 @@ def _delete(stage: Stage, label: int, heir: int) -> None:
 def prune_clusters(stage: Stage, state: Labelling) -> None:
     """Try each move on each cluster that has changed since it was last tried."""
     setup, tally, clusters = stage.setup, stage.tally, stage.clusters
+    weak = min(_WEAK, len(stage.labels) // 4) if setup.lazy and setup.src_dimension == 2 else 0
     for label in range(1, tally.slots):
         if clusters[label].tested or not clusters[label].count:
             continue
@@ -95,12 +91,7 @@ def prune_clusters(stage: Stage, state: Labelling) -> None:
                 break
             if move == _FLIP and setup.twin:
                 _flip(stage, label)
-            elif (
-                move == _REGROW
-                and setup.lazy
-                and count < min(_WEAK, len(stage.labels) // 4)
-                and setup.src_dimension == 2
-            ):
+            elif move == _REGROW and count < weak:
                 _regrow(stage, label)
             elif move == _MERGE and heir and clusters[heir].count >= (count if clusters[heir].tested else 1):
                 _merge(stage, label, heir)

@@ -46,15 +46,9 @@ class Search:
 
     def move_on(self, field: Field) -> None:
         problem, state, self.field = self.problem, self.state, field
+        splitting = self.warped if problem.options.lazy else not problem.options.whole
         slots = move_clusters(
-            problem.setups,
-            self.fits,
-            problem.points,
-            field.sites,
-            field.variance,
-            state,
-            self.scratch,
-            self.warped if problem.options.lazy else not problem.options.whole,
+            problem.setups, self.fits, problem.points, field.sites, field.variance, state, self.scratch, splitting
         )
         self._rank(slots)
 
@@ -92,18 +86,8 @@ class Search:
         """The POSTERIOR records of the slots, and each input row's place among them."""
         problem, chosen = self.problem, np.array(slots, np.int64)
         posteriors, labels = np.zeros(len(chosen), POSTERIOR), np.empty(len(problem.first), np.int64)
-        conclude(
-            problem.setups,
-            self.fits,
-            problem.points,
-            self.state,
-            chosen,
-            problem.order,
-            problem.first,
-            self.scratch,
-            posteriors,
-            labels,
-        )
+        setups, points, order, first = problem.setups, problem.points, problem.order, problem.first
+        conclude(setups, self.fits, points, self.state, chosen, order, first, self.scratch, posteriors, labels)
         return posteriors, labels
 
     def probabilities(self, slots: list[int]) -> Array:
@@ -120,14 +104,5 @@ class Search:
         problem, field = self.problem, self.field
         still_to_come = np.array([(0.0, 0.0, 0.0), *reversed(field.changes)]).cumsum(axis=0)[::-1]
         moves = self.state.history[: self.state.tally["moves"][0]].copy()
-        return Snapshot(
-            problem.setups.tobytes(),
-            field.sites,
-            field.variance,
-            field.terms - still_to_come,
-            moves,
-            problem.order,
-            problem.first,
-            rows,
-            camera,
-        )
+        setup, sweeps = problem.setups.tobytes(), field.terms - still_to_come
+        return Snapshot(setup, field.sites, field.variance, sweeps, moves, problem.order, problem.first, rows, camera)

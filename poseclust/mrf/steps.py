@@ -47,20 +47,10 @@ def take_steps(
     if steps & HYPOTHESES:
         loosest = plan.tolerance**2 if plan.tolerance else math.inf
         for site in visit:
-            found = hypothesise(
-                setup,
-                bench,
-                points,
-                int(site),
-                plan.nearest[site],
-                plan.picks,
-                plan.hints,
-                plan.binding,
-                plan.noise,
-                loosest,
-                sites.poses[site].pose,
+            voters, pose = plan.nearest[site], sites.poses[site].pose
+            sites.strengths[site], plan.misfits[site] = hypothesise(
+                setup, bench, points, int(site), voters, plan.picks, plan.hints, plan.binding, plan.noise, loosest, pose
             )
-            sites.strengths[site], plan.misfits[site] = found
     if steps & LINK:
         variance = field_variance(setup, sites.strengths, plan.misfits)
         link(plan.nearest, sites.visit, sites.starts, sites.adjacent, sites.uncut)

@@ -88,8 +88,8 @@ def find_objects(
     sizes : (templates, d) array_like, optional
         Each template's (width, height), or in 3D its box, from the origin. By default the box round its `src` points.
     keep_partial : bool
-        Also keep poses that show only about a third of their template or less, although no other detection hides the
-        rest. They are mostly other products that share a logo, but may be objects behind something unknown.
+        Also keep poses that show only a small part of their template, although no other detection hides the rest.
+        They are mostly other products that share a logo, but may be objects behind something unknown.
     model, noise, noise_covariance, threshold, scores, scales, angles, reflection, camera, distortion
         As for `find_poses`, with any class but "fundamental". Mirrors are not allowed by default.
     max_poses, method, seed, mrf
