@@ -34,7 +34,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", filter(_blocks, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if _blocks(page)], ids=lambda page: page.name)
 def test_the_code_on_a_page_runs_in_order(page, capsys, tmp_path):
     names = {}
     for block in _blocks(page):
