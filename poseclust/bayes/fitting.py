@@ -18,6 +18,7 @@ from .relinearised import TASK, fit_matches
 METHODS = ("relinearised", "single-pass", "alternation", "alternation-from-dlt", "dlt")
 _MOST_STEPS = 100
 _SCOUTS = 24  # matches that are enough to rank a camera's starting poses
+_CONVINCING, _CLOSE_FIT = 6, 0.02  # no wrong minimum fits so many matches to this share of their spread
 _NO_ROWS, _NO_CENTRE = np.empty((0, 16)), np.empty(0)
 
 
@@ -127,14 +128,18 @@ def _cube_rotations() -> list[Array]:
 
 
 def _camera_starts(fitter: Fitter, frames: Gaussian) -> list[Gaussian]:
-    """A camera's misfit has several minima: scout from 24 rotations on a few matches, keep the best and its twin."""
-    matches = fitter.matches
-    scouts = Fitter(
-        fitter.pose_class,
-        matches.take(np.linspace(0, len(matches.src) - 1, min(_SCOUTS, len(matches.src)), dtype=int)),
-        False,
-    )
-    depth = max(1 / max(math.sqrt(matches.dst.var(axis=0).mean()), 1e-6), 3.0)
+    """A pose and its twin, from a few of the matches.
+
+    A camera's misfit has several minima. Unless the affine view leads to a close fit, 24 rotations are tried.
+    """
+    matches, count = fitter.matches, len(fitter.matches.src)
+    few = matches if count <= _SCOUTS else matches.take(np.arange(_SCOUTS) * count // _SCOUTS)
+    scouts, spread = Fitter(fitter.pose_class, few._replace(noise=0.0), False), math.sqrt(few.dst.var(axis=0).mean())
+    if count >= _CONVINCING and (first := scouts.run()).converged:
+        twin = scouts.run(first.gaussian, flip=True)
+        if min(first.noise + _behind(fitter, first), twin.noise + _behind(fitter, twin)) < _CLOSE_FIT * spread:
+            return [first.gaussian, twin.gaussian]
+    depth = max(1 / max(spread, 1e-6), 3.0)
     shift = depth * np.append(matches.dst.mean(axis=0), 1)
     best = scouts.best_of([frames._replace(mean=np.column_stack([turn, shift])) for turn in _cube_rotations()]).gaussian
     return [best, scouts.run(best, flip=True).gaussian]

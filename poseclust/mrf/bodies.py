@@ -31,6 +31,13 @@ def _likelihood(stage: Stage, cluster: Record, members: Array) -> float:
 
 
 @kernel
+def moves_alike(stage: Stage, part: Record, whole: Record, members: Array) -> bool:
+    """Whether the whole's motion already explains the part's members, so that a split would only be joined again."""
+    some = members[:_SAMPLE]
+    return _likelihood(stage, part, some) - _likelihood(stage, whole, some) < _FREE_LOSS + _LOSS_EACH * len(some)
+
+
+@kernel
 def _sample(stage: Stage, label: int, out: Array) -> int:
     members = stage.scratch.members
     total = members_of(stage.labels, label, members)

@@ -20,6 +20,7 @@ _FIRST_FOR_MOTIONS = 100  # depth breaks local affine maps over long edges
 _COARSEST = 512
 # A lazy search stops once the best pose holds this many of the sites: a stronger one would have shown itself.
 _ENOUGH_SITES = 8
+_ENOUGH_FOR_MOTIONS = 20  # for each one found: a motion can pass through two bodies, and few sites do not part them
 # Scores can mislead, so this many would also have to be among the sites by chance.
 _ENOUGH_BY_CHANCE = 2
 
@@ -43,6 +44,8 @@ def _sites_needed(search: Search, size: int) -> float:
     if search.log_odds[best] < _DECISIVE:
         return math.inf
     share = search.counts[best] / search.problem.size
+    if search.problem.pose_class.framing == EPIPOLAR:
+        return _ENOUGH_FOR_MOTIONS * len(search.ranking) / share
     if share * size < _ENOUGH_SITES and search.held(best, size) >= _ENOUGH_SITES:
         return _ENOUGH_BY_CHANCE / share
     return _ENOUGH_SITES / share

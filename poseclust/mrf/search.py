@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..kernels.buffers import new_fit
-from ..kernels.records import CLUSTER, POSTERIOR, Array
+from ..kernels.records import CLUSTER, EPIPOLAR, POSTERIOR, Array
 from .bodies import join_bodies
 from .clusters import move_clusters
 from .conclusion import conclude, label_probabilities
@@ -46,7 +46,9 @@ class Search:
 
     def move_on(self, field: Field) -> None:
         problem, state, self.field = self.problem, self.state, field
-        splitting = self.warped if problem.options.lazy else not problem.options.whole
+        # A motion through two bodies leaves no pattern in its residuals, so it is always suspect.
+        suspect = self.warped or problem.pose_class.framing == EPIPOLAR
+        splitting = suspect if problem.options.lazy else not problem.options.whole
         slots = move_clusters(
             problem.setups, self.fits, problem.points, field.sites, field.variance, state, self.scratch, splitting
         )

@@ -3,6 +3,7 @@
 from ..kernels.algebra import log
 from ..kernels.jit import kernel
 from ..kernels.records import EPIPOLAR, SURPRISE, Array
+from .bodies import moves_alike
 from .growth import begin, grow, patch_around, worth_trying
 from .labelling import OUTLIER, TRIAL_ROUNDS, Labelling, Stage, claim, keep_if_lower, settle
 from .sites import Sites
@@ -64,6 +65,8 @@ def _try_seed(stage: Stage, sites: Sites, seed: int, variance: float, promise: A
         if match < len(promise):
             promise[match] = 0
     if not worth_trying(cluster, fall):
+        return False
+    if splitting and setup.place and moves_alike(stage, cluster, stage.clusters[stage.labels[seed]], members[:count]):
         return False
     for other in range(1, tally.slots if setup.lazy and not splitting else 0):
         if stage.clusters[other].count and fall < _CONTENDER * stage.clusters[other].log_odds:

@@ -44,6 +44,14 @@ def test_find_pose_returns_the_dominant_one(kind, seed):
 
 
 @every_class
+@pytest.mark.parametrize(("poses", "each"), [(5, 25), (9, 60)])
+def test_find_pose_takes_one_of_many_equal_poses(kind, poses, each):
+    scenes = [world(kind, poses, each, outliers=100, seed=seed) for seed in range(10)]
+    held = [np.bincount(scene.labels[scene.find_pose().indices] + 1) for scene in scenes]
+    assert sum(counts[1:].max() >= 0.8 * max(counts.sum(), each) for counts in held) >= 9
+
+
+@every_class
 def test_annealing_finds_the_same_poses(kind):
     scene = world(kind, poses=2, outliers=60)
     assert agreement(scene.labels, scene.find_poses(method="anneal").labels) > 0.96
