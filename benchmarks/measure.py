@@ -45,7 +45,7 @@ def draw(path, panels, x, y, logarithmic="xy"):
 
     from poseclust.plot import style_of
 
-    figure = Figure(figsize=(max(3.6 * len(panels), 6), 3.9), layout="constrained")
+    figure = Figure(figsize=(max(3.6 * len(panels), 9), 3.9), layout="constrained")
     axes, handles = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0], {}
     names = list(dict.fromkeys(name for lines in panels.values() for name in lines))
     for ax, (title, lines) in zip(axes, panels.items(), strict=True):

@@ -1,4 +1,4 @@
-"""Run the demo and every example that draws, and write their pictures, compressed, to the current folder.
+"""Run every example that draws, and write their pictures, compressed, to the current folder.
 
 To renew the pictures of the documentation:  cd docs/images && python ../../examples/gallery.py
 """
@@ -10,8 +10,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 from PIL import Image
 
-from poseclust.cli import app
-
 DRAWING = ("recognise", "stitch_check", "parts_in_a_bin", "objects_before_a_camera", "moving_bodies", "pose_field")
 
 
@@ -19,14 +17,12 @@ def compress(path):
     with Image.open(path) as picture:
         few_colours = picture.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
     palette = np.reshape(few_colours.getpalette(), (-1, 3))
-    palette[palette.min(axis=1) > 248] = 255  # averaging has greyed the paper
+    palette[palette.min(axis=1) > 242] = 255  # averaging has greyed the paper
     few_colours.putpalette(palette.ravel().tolist())
     few_colours.save(path, optimize=True)
     print(f"{path}: {Path(path).stat().st_size / 1000:.0f} kB")
 
 
-app(["demo"], standalone_mode=False)
-compress("demo.png")
 for name in DRAWING:
     runpy.run_path(str(Path(__file__).with_name(f"{name}.py")), run_name="__main__")
     plt.close("all")

@@ -53,7 +53,7 @@ from .parts import across, shift_directions
 
 _AXES = (0, 1, 3)
 _REGION_TAIL = 8  # degrees of freedom of the Student-t over src
-_LEAST_STRAYS = 0.01  # the share of a body's matches that may lie anywhere
+_LEAST_STRAYS = 0.002  # the share of a body's matches that may lie anywhere
 _EQUATION = INFORMATION  # nine rows of the block, which are free until the first linearisation
 _REWEIGHTINGS = 6
 _USUAL_DISTANCE = 12.0  # squared, between an equation and the rest; its mean is 9

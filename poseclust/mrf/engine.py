@@ -54,12 +54,14 @@ def _sites_needed(search: Search, size: int) -> float:
 def _visit_lazily(search: Search) -> bool:
     """Widen the field until the best pose can be trusted. False if that takes every match."""
     size, total = _FIRST_LAZY, search.problem.size
-    if search.problem.pose_class.framing == EPIPOLAR:
+    if motions := search.problem.pose_class.framing == EPIPOLAR:
         size = _FIRST_FOR_MOTIONS
     while 5 * size < 4 * total:
         search.visit(Reach(size))
         if (needed := _sites_needed(search, size)) <= size:
             return True
+        if motions and len(search.ranking) > 1:  # few sites may have cut one body into parts that fit too well to join
+            search.forget()
         size = int(min(max(1.1 * needed, 1.5 * size), _LAZY_GROWTH * size))
     splitting = search.warped
     search.visit(Reach(total))

@@ -8,7 +8,7 @@ from .bodies import join_bodies
 from .clusters import move_clusters
 from .conclusion import conclude, label_probabilities
 from .field import Field, solve_field
-from .labelling import TALLY, Labelling
+from .labelling import OUTLIER, TALLY, Labelling
 from .layout import Reach
 from .likelihood import Scratch
 from .problem import Problem
@@ -53,6 +53,10 @@ class Search:
             problem.setups, self.fits, problem.points, field.sites, field.variance, state, self.scratch, splitting
         )
         self._rank(slots)
+
+    def forget(self) -> None:
+        """Make every match an outlier again."""
+        self.state.tally[:], self.state.labels[:], self.state.gains[:] = 0, OUTLIER, 0.0
 
     def join_bodies(self) -> None:
         problem, ranking = self.problem, np.array(self.ranking)

@@ -16,8 +16,8 @@ _LEAST_COVER = 0.25  # of the template's matched points that are in view
 _FAINT = 20.0  # log odds below which a flat template needs twice that cover
 _LEAST_OF_BEST = 0.75  # of the cover that the template's best copy in this scene has
 # A pose that covers less than that is hidden by something unknown, and no shared logo, if its matches still span
-# this share of the template and its odds reach this share of the best copy's.
-_HIDDEN_SPAN, _HIDDEN_ODDS = 0.35, 0.25
+# this share of the template, and that share times its share of the best copy's odds reaches the second number.
+_HIDDEN_SPAN, _HIDDEN_WEIGHT = 0.35, 0.125
 _IN_FRONT = 0.25  # a pose with this share of its matches inside another's outline is not hidden by it
 _MOST_POINTS = 256  # of a pose or a template, which are enough to judge cover
 
@@ -111,6 +111,11 @@ def _span(points: Array) -> float:
     return math.sqrt(abs(np.linalg.det(np.cov(points.T))))
 
 
+def _is_hidden(claim: _Claim, best: _Claim, matched: Array, src: Array) -> bool:
+    span = _span(src[claim.rows]) / (_span(matched) or math.inf)
+    return span >= _HIDDEN_SPAN and span * claim.log_odds >= _HIDDEN_WEIGHT * best.log_odds
+
+
 def _whole_enough(
     claims: list[_Claim], beside: dict[_Claim, list[_Claim]], matched: dict[int, Array], src: Array, dst: Array
 ) -> list[_Claim]:
@@ -122,9 +127,7 @@ def _whole_enough(
         for claim, cover in zip(copies, covers, strict=True):
             if cover < _LEAST_COVER * (2 if flat and claim.log_odds < _FAINT else 1):
                 continue
-            like_the_best = not flat or cover >= _LEAST_OF_BEST * max(covers)
-            strong = claim.log_odds >= _HIDDEN_ODDS * copies[0].log_odds
-            if like_the_best or (strong and _span(src[claim.rows]) >= _HIDDEN_SPAN * _span(points)):
+            if not flat or cover >= _LEAST_OF_BEST * max(covers) or _is_hidden(claim, copies[0], points, src):
                 kept.add(claim)
     return [claim for claim in claims if claim in kept]
 
