@@ -55,8 +55,8 @@ SHEARS = np.array(
 @kernel
 def plane_rotation(linear: Mat, hand: float) -> Mat:
     """The rotation of the plane (with a mirror if `hand` is -1) that is nearest to `linear`."""
-    direction = (linear[0][0] + hand * linear[1][1] + 1e-150, linear[1][0] - hand * linear[0][1], 0.0)
-    cosine, sine, _ = unit(direction)
+    x, y = linear[0][0] + hand * linear[1][1], linear[1][0] - hand * linear[0][1]
+    cosine, sine, _ = unit((x if x * x + y * y > 1e-290 else 1.0, y, 0.0))
     return (cosine, -hand * sine, 0.0), (sine, hand * cosine, 0.0), ZERO
 
 

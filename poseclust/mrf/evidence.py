@@ -12,7 +12,7 @@ from .likelihood import TAIL, enter
 
 _REPEAT = 1.4  # members within this many noise scales of each other, on either side, count once
 # So do members that are close on both sides at once: within this many noise scales, and this share of the spread.
-_COPY, _COPY_OF_SPREAD = 7.0, 0.04
+_COPY, _COPY_OF_SPREAD = 12.0, 0.04
 _PATTERN = 0.5  # mean cosine between near members' residuals, beyond what noise gives
 _LARGE_PATTERN = 0.03  # in spreads of the cluster; lenses and slight relief bend a pose less
 

@@ -59,7 +59,7 @@ def find_agreeing(problem: Problem, tolerance: float, nearest: Array) -> None:
     count = min(problem.size, max(4 * size, 512), _MOST_WITNESSES)
     width = -(-count // 512) * 16  # whole vectors of 32-bit words
     witnesses = np.full((6, 32 * width), np.nan, np.float32)
-    witnesses[:, :count] = problem.points[:6, :count]
+    witnesses[:, :count] = problem.points[:6, :count].clip(-1e9, 1e9)
     words, (keys, rows) = np.zeros((size, width), np.uint32), np.empty((2, size + 64), np.uint32)
     agreeing_matches(witnesses.reshape(6, 32, width), tolerance, words, keys, rows, nearest)
 

@@ -53,7 +53,9 @@ def nearest_leaves(centres: Array, keys: Array, leaves: Array) -> None:
             src_gap = minus(column(centres, SRC, low + index), src)
             dst_gap = minus(column(centres, DST, low + index), dst)
             gap = math.sqrt(dot(src_gap, src_gap) + dot(dst_gap, dst_gap))
-            keys[index] = _key(gap * gap / (gap + centres[6, low + index]), index)
+            remoteness = gap * gap / (gap + centres[6, low + index])
+            # Above 0, so that the leaf itself comes first; below _FAR, so that the list is always full.
+            keys[index] = _key(remoteness + 1e-30 if remoteness < 1e30 else 1e30, index)
         keys[leaf - low] = leaf - low
         for rank in range(_least_keys(keys, count, leaves[leaf])):
             leaves[leaf, rank] += low

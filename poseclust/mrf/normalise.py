@@ -30,6 +30,7 @@ from ..kernels.jit import entry, kernel
 from ..kernels.records import DST, LARGEST_COORDINATE, SAME_SCALE, SRC, SURPRISE, Array, Record
 
 _STRAY = 5.0  # points farther than this many root-mean-square radii do not set the frame
+_PLACEHOLDER, _FOOTHOLD_SAMPLE = 1e4, 16  # nor do any number that are this many typical distances away
 _LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
 _MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is taken for the layout of the points, not for rounding
 PER_CELL = 8  # matches in an average cell of the background histogram
@@ -74,25 +75,40 @@ def distinct_rows(src: Array, dst: Array, seed: int, table: Array, first: Array,
 
 
 @kernel
+def _foothold(points: Array, row: int) -> tuple[Vec, float]:
+    """A point that is no placeholder such as 1e30, and a squared distance from it that only placeholders exceed."""
+    origin, stride, logs, count = column(points, row, 0), 1 + points.shape[1] // _FOOTHOLD_SAMPLE, 0.0, 0
+    for i in range(0, points.shape[1], stride):
+        point = column(points, row, i)
+        origin = point if dot(point, point) < dot(origin, origin) else origin
+    for i in range(0, points.shape[1], stride):
+        offset = minus(column(points, row, i), origin)
+        if dot(offset, offset) > 0:
+            logs, count = logs + log(dot(offset, offset)), count + 1
+    return origin, _PLACEHOLDER**2 * math.exp(logs / count) if 4 * count * stride > points.shape[1] > 8 else math.inf
+
+
+@kernel
 def _bulk(points: Array, row: int) -> tuple[Vec, Mat]:
     """Mean and covariance of one side, without the few points that lie very far from the rest."""
-    centre, scatter, reach, kept = column(points, row, 0), ZEROS, math.inf, 0.0
+    origin, reach = _foothold(points, row)
+    middle, scatter, kept = ZERO, ZEROS, 0.0
     for _ in range(20):
         total, squares, count = ZERO, ZEROS, 0.0
         for i in range(points.shape[1]):
-            offset = minus(column(points, row, i), centre)
-            inside = 1.0 if dot(offset, offset) <= reach else 0.0
+            offset = minus(column(points, row, i), origin)
+            inside = 1.0 if dot(minus(offset, middle), minus(offset, middle)) <= reach else 0.0
             offset = times(offset, inside)
             total, squares, count = add(total, offset, 1.0), add_outer(squares, offset, offset), count + inside
         mean = times(total, 1 / count)
         trimmed = add_outer(blend(ZEROS, squares, 1 / count), times(mean, -1.0), mean)
         if kept and not trace(trimmed) > 0:
             break
-        centre, scatter, reach = add(centre, mean, 1.0), trimmed, _STRAY**2 * trace(trimmed)
+        middle, scatter, reach = mean, trimmed, _STRAY**2 * trace(trimmed)
         if count == kept:
             break
         kept = count
-    return centre, scatter
+    return add(origin, middle, 1.0), scatter
 
 
 @kernel

@@ -90,6 +90,17 @@ def test_unrelated_matches_between_crowded_places_hold_no_pose(kind, count):
 
 
 @every_class
+@pytest.mark.parametrize("placeholder", [1e10, 3.4e38])
+@pytest.mark.parametrize("count", [1, 15])
+def test_placeholders_for_missing_points_are_outliers(kind, placeholder, count):
+    scene = world(kind, poses=2, outliers=40)
+    scene.dst[:count], scene.labels[:count] = placeholder, -1
+    result = scene.find_poses()
+    assert not result.inliers[:count].any()
+    assert agreement(scene.labels, result.labels) > 0.97
+
+
+@every_class
 def test_exact_data_comes_back_exact(kind):
     scene = world(kind, noise=0)
     result = scene.find_poses()

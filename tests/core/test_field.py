@@ -182,6 +182,16 @@ def test_neighbours_are_the_nearest_in_joint_space(count, least):
     assert len(found & true) / len(found | true) > least
 
 
+@pytest.mark.parametrize("stray", [0, 1e40])
+def test_every_site_gets_neighbours_among_ties_and_strays(stray):
+    rng = np.random.default_rng(0)
+    src, dst = rng.integers(0, 3, (2000, 2)).astype(float), rng.uniform(0, 1, (2000, 2))
+    src[0] += stray
+    graph = find_poses(src, dst, "translation", mrf=MRF(metric="model")).to_networkx()
+    edges = np.array(graph.edges)
+    assert (src[edges[:, 0]] == src[edges[:, 1]]).all(axis=1).mean() > 0.99
+
+
 def test_the_scope_bounds_every_edge():
     scene = world(kind_of("affine"), each=200)
     result = scene.find_poses(mrf=MRF(metric="model", scope=20))
