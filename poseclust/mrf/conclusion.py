@@ -15,12 +15,13 @@ from .sites import Sites
 # The variance of a Student-t fit over that of least squares, when the noise is Gaussian; by equations a match.
 _INEFFICIENCY = (1.0, 1.295, 1.278, 1.259)
 _FEW_MATCHES = 0.6  # Huber's correction for few matches: the relative variance of the weighted pull's slope
+_HEAVY = 1.25  # how much more precise the weighted fit must seem, since by luck it often seems a little so
 _NEGLIGIBLE = 5.0  # nats: lower odds than this are left out of a label's probability
 
 
 @kernel
 def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, posterior: Record) -> None:
-    """Keep the Student-t weights, with Huber's covariance, unless the residuals show that least squares does better."""
+    """Least squares, unless the residuals show heavy tails: then the Student-t weights, with Huber's covariance."""
     constraints = setup.constraints
     enter(setup, fit, cluster, points, members)
     call_chart(setup.chart, fit)
@@ -28,7 +29,7 @@ def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, membe
     count = accumulate(setup, fit, points, members, 1, 1 / TAIL, cluster.variance / unit)
     spare, known = max(constraints * count - setup.freedom, 1), setup.known_variance / unit
     weighted_squares = fit.pulls / (fit.slopes / count) ** 2
-    if fit.plain_squares < weighted_squares:
+    if fit.plain_squares < _HEAVY * weighted_squares:
         accumulate(setup, fit, points, members, 1, 0.0, 1.0)
         noise = known or max(fit.squares - solve(fit, setup.freedom, 1e-30, 0.0), 1e-4 * fit.squares) / spare
         variance = known or noise * widening(spare)

@@ -15,7 +15,7 @@ from .sites import SITE, Sites
 from .steps import CUT, EVERY_STEP, HYPOTHESES, LINK, NEIGHBOURS, SWEEP, Plan, take_steps
 
 _ICM_SWEEPS = 1  # more lower U further, but change the results by no more than another seed does
-_CACHED = 100_000  # sites that a processor's cache holds in any order
+_CACHED = 30_000  # sites that a processor's cache holds in any order
 _CHUNK = 256  # leaves in one kernel call
 
 
