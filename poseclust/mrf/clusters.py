@@ -45,10 +45,13 @@ def move_clusters(
         tally.slots, clusters[OUTLIER].count = 1, len(labels)
     if tally.slots > 2:  # the graph is new, so the borders between clusters are too
         for site in sites.visit:
-            tally.cuts -= new_cuts(sites.starts, sites.adjacent, labels, int(site), OUTLIER)
+            if labels[site] != OUTLIER:
+                cuts = -new_cuts(sites.starts, sites.adjacent, labels, int(site), OUTLIER)
+                tally.cuts += cuts
+                clusters[labels[site]].restless |= cuts > 0
         tally.cuts //= 2
         for label in range(1, tally.slots):
-            clusters[label].restless, clusters[label].tested = True, False
+            clusters[label].tested = False
     keep_if_lower(stage, state)
     if tally.slots > 2:  # or else every move that fails would do this again
         settle(stage, TRIAL_ROUNDS)
