@@ -6,10 +6,13 @@ from pathlib import Path
 
 import matplotlib
 import matplotlib.pyplot as plt
+import numpy as np
 import pytest
+from scipy.io import savemat
 
 import poseclust
 from benchmarks.__main__ import NEED_DATA, SUITES
+from benchmarks.scenes import kind_of, world
 
 matplotlib.use("agg")
 
@@ -67,3 +70,19 @@ def test_the_reference_has_every_public_name():
 def test_a_benchmark_runs(python, suite, tmp_path):
     printed = python("-m", "benchmarks", suite, "--largest", "20", "--plots", str(tmp_path), PYTHONPATH=str(ROOT))
     assert "| --- |" in printed
+
+
+def test_the_benchmark_reads_a_folder_of_public_sets(python, tmp_path):
+    planes, clouds = world(kind_of("homography"), poses=2, outliers=30), world(kind_of("rigid", 3), outliers=30)
+    for name in ("adelaide_h", "evd", "rigid3d"):
+        (tmp_path / name).mkdir()
+    ones = np.ones(len(planes.src))
+    columns = {"data": np.vstack([planes.src.T, ones, planes.dst.T, ones]), "label": planes.labels + 1}
+    savemat(tmp_path / "adelaide_h" / "scene.mat", columns)
+    one = planes.take(planes.labels < 1)
+    checks = one.take(one.labels == 0)
+    np.savez(tmp_path / "evd" / "scene", src=one.src, dst=one.dst, check_src=checks.src, check_dst=checks.exact)
+    np.savez(tmp_path / "rigid3d" / "scene", src=clouds.src, dst=clouds.dst, poses=clouds.matrices, threshold=2.0)
+    printed = python("-m", "benchmarks", "public", "--data", str(tmp_path), PYTHONPATH=str(ROOT))
+    assert "| find_poses | 0 |" in printed
+    assert printed.count("| find_pose | 1 |") == 3
