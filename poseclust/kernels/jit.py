@@ -11,7 +11,7 @@ import numba
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .pipeline import NUMBA_RELEASE, Pipeline
+from .pipeline import NUMBA_RELEASE, Cache, Pipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,7 +31,8 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,  # kernels never allocate, so they count no references
 }
-if numba.version_info.short == NUMBA_RELEASE:
+_LEAN = numba.version_info.short == NUMBA_RELEASE
+if _LEAN:
     _OPTIONS["pipeline_class"] = Pipeline
 
 
@@ -63,6 +64,8 @@ def entry(function: Function) -> Function:
     if not PLAIN_PYTHON:
         with suppress(RuntimeError):  # nowhere to write: compile in each process
             dispatcher.enable_caching()
+            if _LEAN:
+                dispatcher._cache = Cache(function)
     return cast(Function, dispatcher)
 
 

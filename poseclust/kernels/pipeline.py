@@ -1,4 +1,4 @@
-"""A leaner Numba pipeline, which halves the wait at the first call and changes no result.
+"""A leaner Numba pipeline and cache, which halve the wait at the first call and change no result.
 
 Numba optimises and assembles every function together with all that it calls, so code that lies five calls deep is
 compiled five times. Here a kernel that only other kernels call stays as LLVM IR until an entry links it in.
@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from numba.core import typed_passes, untyped_passes
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
@@ -55,6 +56,13 @@ class _InnerLibrary(JITCodeLibrary):
     def get_pointer_to_function(self, name: str) -> int:
         self._ensure_finalized()
         return 0
+
+
+class Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Without first importing all that Numba can compile, which takes as long as the rest of a warm start."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class Pipeline(Compiler):
