@@ -10,7 +10,7 @@ from poseclust import filter_matches, find_pose, find_poses
 from .measure import Table, timed_each
 from .peers import PEERS, looped
 from .scenes import agreement, inlier_f1, project
-from .sets import hints, load
+from .sets import files, hints, load
 
 # By set: its class, and the threshold in pixels and the fewest inliers of the peer's loop.
 LABELLED = {"adelaide_h": ("homography", 3.0, 15), "adelaide_f": ("fundamental", 2.0, 25)}
@@ -98,7 +98,7 @@ def _unrelated(folder):
 
 def public(options):
     folder = options.data
-    if not load(folder, *LABELLED, "homogr", "evd", "oxford", "rigid3d", "unrelated"):
+    if not files(folder, *LABELLED, "homogr", "evd", "oxford", "rigid3d", "unrelated"):
         raise SystemExit(f"{folder} holds none of the sets that docs/benchmarks.md lists")
     for name in LABELLED:
         _segmentation(folder, name)

@@ -115,13 +115,13 @@ def poses(options):
     table = Table("Many poses of 50 matches each, among as many outliers", *columns)
     for kind in CLASSES:
         name, peer = next(iter(PEERS[kind.name, kind.src_dimension].items()))
-        theirs = (1.0, 0.0)
+        quick = True
         for count in (count for count in (1, 5, 25, 200) if 100 * count <= options.largest):
             scenes = _scenes(kind, 100 * count, 0.5, options, count)
-            if theirs[1] is not None and theirs[1] < _GIVE_UP / 5:
-                theirs = _all_poses(lambda s, peer=peer: looped(peer, s.src, s.dst, 2.0, s.camera), scenes)
-            else:
-                theirs = (None, None)
+            theirs = (None, None)
+            if quick:
+                theirs = _all_poses(lambda s, p=peer: looped(p, s.src, s.dst, _THRESHOLD * s.noise, s.camera), scenes)
+                quick = theirs[1] < _GIVE_UP / 5
             table.add(name_of(kind), count, *_all_poses(lambda s: s.find_poses().labels, scenes), name, *theirs)
 
 

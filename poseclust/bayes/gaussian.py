@@ -96,7 +96,7 @@ class Gaussian(NamedTuple):
         """`first`, then this; their errors are taken to be independent."""
         link = first.dst.into(self.src)
         root = np.concatenate([self.root @ link @ first.mean, self.mean @ link @ first.root])
-        fewer = np.linalg.qr(root.reshape(len(root), -1)).R.reshape(-1, *root.shape[1:])
+        fewer = np.reshape(np.linalg.qr(root.reshape(len(root), -1), mode="r"), (-1, *root.shape[1:]))
         return Gaussian(self.mean @ link @ first.mean, fewer, first.src, self.dst).regauged(model)
 
 

@@ -4,18 +4,18 @@ import json
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from ..kernels.records import Array
 from ..results import Clustering, Pose
+from ..results.clustering import TERMS
 from .source import Pair
 
 FORMAT, VERSION = "poseclust-result", 1
 HEAD: dict[str, Any] = {"format": FORMAT, "version": VERSION}
-TERMS = {"U": ("likelihood", "unary", "pair"), "E": ("likelihood", "pair", "clusters")}
 EDGE_COLUMNS = {"first": int, "second": int, "difference": float, "potential": float, "cut": bool}
 NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # strict JSON has no such numbers
 
-Array = NDArray[Any]
 Document = dict[str, Any]
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .documents import NOT_FINITE, Array
+from ..kernels.records import Array
+from .documents import NOT_FINITE
 
 
 class Entries:

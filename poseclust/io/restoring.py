@@ -7,8 +7,10 @@ import numpy as np
 from .. import models
 from ..bayes.gaussian import Frame, Gaussian
 from ..camera import Camera
+from ..kernels.records import Array
 from ..results import Clustering, Pose
-from .documents import EDGE_COLUMNS, FORMAT, TERMS, VERSION, Array, Outcome, Stored
+from ..results.clustering import TERMS
+from .documents import EDGE_COLUMNS, FORMAT, VERSION, Outcome, Stored
 from .entries import Entries
 
 

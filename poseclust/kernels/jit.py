@@ -63,9 +63,10 @@ def entry(function: Function) -> Function:
     dispatcher = _compile(function, nogil=True)
     if not PLAIN_PYTHON:
         with suppress(RuntimeError):  # nowhere to write: compile in each process
-            dispatcher.enable_caching()
             if _LEAN:
                 dispatcher._cache = Cache(function)
+            else:
+                dispatcher.enable_caching()
     return cast(Function, dispatcher)
 
 

@@ -31,10 +31,16 @@ def _likelihood(stage: Stage, cluster: Record, members: Array) -> float:
 
 
 @kernel
+def _explains(stage: Stage, cluster: Record, members: Array, apart: float) -> bool:
+    """Whether one motion fits the members nearly as well as their own do, with the log likelihood `apart`."""
+    return apart - _likelihood(stage, cluster, members) < _FREE_LOSS + _LOSS_EACH * len(members)
+
+
+@kernel
 def moves_alike(stage: Stage, part: Record, whole: Record, members: Array) -> bool:
     """Whether the whole's motion already explains the part's members, so that a split would only be joined again."""
     some = members[:_SAMPLE]
-    return _likelihood(stage, part, some) - _likelihood(stage, whole, some) < _FREE_LOSS + _LOSS_EACH * len(some)
+    return _explains(stage, whole, some, _likelihood(stage, part, some))
 
 
 @kernel
@@ -64,7 +70,7 @@ def _one_body(stage: Stage, label: int, heir: int, union: Array) -> bool:
         for _ in range(12):
             if refit(setup, fit, joined, stage.points, both, 1, REFIT_INERTIA) < 0.1:
                 break
-        if apart - _likelihood(stage, joined, both) < _FREE_LOSS + _LOSS_EACH * len(both):
+        if _explains(stage, joined, both, apart):
             return True
     return False
 

@@ -33,9 +33,7 @@ def near_copies(problem: Problem) -> Array | None:
         first, order = np.empty((2, size), np.uint32)
         count = distinct_rows(src, dst, -1, np.zeros(4 << size.bit_length(), np.uint32), first, order)
         leaders = leaders.take(first) if count > 0 else leaders
-    by_row = np.empty(len(problem.first), np.uint32)
-    by_row[problem.order] = problem.order.take(leaders)
-    return None if count == size else by_row.take(problem.first)
+    return None if count == size else problem.by_row(problem.order.take(leaders))
 
 
 @kernel

@@ -2,14 +2,13 @@
 
 import math
 
-from ..bayes.frames import reframe
 from ..bayes.summary import summarise, widening
-from ..bayes.wiener import accumulate, advance, solve
+from ..bayes.wiener import accumulate, solve
 from ..kernels.jit import entry, kernel, steady_entry
-from ..kernels.records import EPIPOLAR, Array, Record
+from ..kernels.records import Array, Record
 from ..models.base import call_chart, call_residuals
 from .labelling import OUTLIER, Labelling, cut_cost, members_of, new_cuts
-from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey
+from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey, take_step
 from .sites import Sites
 
 # The variance of a Student-t fit over that of least squares, when the noise is Gaussian; by equations a match.
@@ -41,9 +40,7 @@ def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, membe
         variance *= (1 + _FEW_MATCHES * setup.freedom / (constraints * count)) ** 2
     variance = max(variance, 1e-30)
     solve(fit, setup.freedom, variance, 1.0)
-    advance(fit, setup.freedom, 1.0, fit.flat_pose)  # one more step comes free
-    call_chart(setup.chart, fit)
-    reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
+    take_step(setup, fit, cluster)  # one more comes free
     summarise(setup, fit, variance, posterior)
     posterior.noise = math.sqrt(noise) * posterior.frames[1, 3]
 

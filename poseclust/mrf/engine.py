@@ -6,8 +6,6 @@ matches are many or far apart, and sees past noise that is as large as the spaci
 
 import math
 
-import numpy as np
-
 from ..kernels.records import EPIPOLAR, SAME_SCALE, Array
 from .coherence import coherent_sites
 from .field import solve_field
@@ -148,6 +146,4 @@ def coherent(problem: Problem) -> Array:
         shown = problem.zoom * _OTHER_ZOOMS[0]
     if shown and not 1 / _SAME_ZOOM < shown / field.zoom < _SAME_ZOOM:
         kept |= coherent_sites(problem, solve_field(problem, Reach(problem.size, shown)))[0]
-    by_row = np.empty(len(problem.first), bool)
-    by_row[problem.order] = kept
-    return by_row.take(problem.first)
+    return problem.by_row(kept)

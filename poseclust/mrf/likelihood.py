@@ -81,6 +81,15 @@ def restart(setup: Record, fit: Record, cluster: Record, points: Array, members:
 
 
 @kernel
+def take_step(setup: Record, fit: Record, cluster: Record) -> float:
+    """Move the fit and the cluster by the step that `solve` found. Returns the new pose's isotropy."""
+    advance(fit, setup.freedom, 1.0, fit.flat_pose)
+    evenness = call_chart(setup.chart, fit)
+    reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
+    return evenness
+
+
+@kernel
 def refit(
     setup: Record, fit: Record, cluster: Record, points: Array, members: Array, stride: int, inertia: float
 ) -> float:
@@ -88,7 +97,6 @@ def refit(
 
     Returns about how many nats the fit still moved, or -1 if the pose has collapsed or has a forbidden mirror.
     """
-    epipolar = setup.framing == EPIPOLAR
     dst_spread = enter(setup, fit, cluster, points, members)
     call_chart(setup.chart, fit)
     unit = fit.frames[1, 3] ** 2
@@ -102,9 +110,7 @@ def refit(
         else min(variance, (fit.squares + inertia * variance) / (spare + inertia) + 1e-30)
     )
     fall = solve(fit, setup.freedom, shown, used / len(members))
-    advance(fit, setup.freedom, 1.0, fit.flat_pose)
-    evenness = call_chart(setup.chart, fit)
-    reframe(fit.pose, fit.frames, False, epipolar, cluster.pose)
+    evenness = take_step(setup, fit, cluster)
     learnt = (max(fit.squares - fall, 1e-4 * fit.squares) + inertia * variance) / (spare + inertia)
     set_scale(setup, cluster, learnt * unit, points.shape[1])
     for side in range(2):

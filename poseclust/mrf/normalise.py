@@ -15,10 +15,8 @@ from ..kernels.algebra import (
     blend,
     column,
     dot,
-    linear_part,
     log,
     minus,
-    row_of,
     scramble,
     set_column,
     set_linear_part,
@@ -27,13 +25,13 @@ from ..kernels.algebra import (
     uniform,
 )
 from ..kernels.jit import entry, kernel
-from ..kernels.records import DST, LARGEST_COORDINATE, SAME_SCALE, SRC, SURPRISE, Array, Record
+from ..kernels.records import DST, LARGEST_COORDINATE, SAME_SCALE, SRC, Array
+from .background import fill_background
 
 _STRAY = 5.0  # points farther than this many root-mean-square radii do not set the frame
 _PLACEHOLDER, _FOOTHOLD_SAMPLE = 1e4, 16  # nor do any number that are this many typical distances away
 _LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
 _MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is taken for the layout of the points, not for rounding
-PER_CELL = 8  # matches in an average cell of the background histogram
 
 
 @entry
@@ -124,36 +122,6 @@ def _lattice_step(points: Array, finest: float) -> float:
     return step
 
 
-@kernel
-def _histogram(
-    setup: Record, points: Array, row: int, centre: Vec, scatter: Mat, cells: Array, crowding: Array
-) -> float:
-    """Put one side's points in cells. Their crowding is the log of their relative density, half mixed with 1.
-
-    Returns the log of the volume that the points fill.
-    """
-    size, dimension = points.shape[1], setup.dst_dimension if row == DST else setup.src_dimension
-    spread = math.sqrt(trace(scatter) / dimension) or 1.0
-    side = max(int((size / PER_CELL) ** (1 / dimension)), 1)
-    total, log_volume = side**dimension, 0.0
-    for axis in range(dimension):
-        width = math.sqrt(12 * scatter[axis][axis]) + 0.2 * spread
-        log_volume += log(width)
-        for i in range(size):
-            along = ((points[row + axis, i] - centre[axis]) / width + 0.5) * side
-            cells[i] = (cells[i] * side if axis else 0) + int(min(max(along, 0.0), side - 1.0))
-    for cell in range(total):
-        crowding[cell] = 0
-    for i in range(size):
-        crowding[cells[i]] += 1
-    average = max(size - 1, 1) / total
-    for cell in range(total):
-        density = max(crowding[cell] - 1, 0.0) / average
-        # A region would gain by any crowding that the background leaves unexplained.
-        crowding[cell] = log(max(0.5 + 0.5 * density, density if setup.place else 0.0))
-    return log_volume
-
-
 @entry
 def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array, cells: Array, counts: Array) -> float:
     """Fill `points` from the rows in `order`, and the data's part of the setup. The last two arrays are scratch.
@@ -183,14 +151,5 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
         centre, factor, values = setup.frames[row // 3, row % 3], 1 / setup.frames[row // 3, 3], points[row]
         for i in range(size):
             values[i] = (values[i] - centre) * factor
-    middle, surprises = times(minus(dst_centre, row_of(setup.frames, 1)), 1 / dst_scale), points[SURPRISE]
-    dst_volume = _histogram(setup, points, DST, middle, linear_part(setup.dst_scatter), cells, counts)
-    for i in range(size):
-        surprises[i] = dst_volume - counts[cells[i]]
-    if setup.place:
-        # A region's density is given over that of an even square. Its class's residual competes with half the surprise.
-        middle = times(minus(src_centre, row_of(setup.frames, 0)), 1 / src_scale)
-        src_volume = _histogram(setup, points, SRC, middle, blend(ZEROS, src_scatter, 1 / src_scale**2), cells, counts)
-        for i in range(size):
-            surprises[i] = 2 * (surprises[i] + src_volume - counts[cells[i]]) - 3 * math.log(12)
+    fill_background(setup, points, src_centre, src_scatter, dst_centre, dst_scatter, cells, counts)
     return 1.0 if setup.framing == SAME_SCALE else setup.spreads[1] / setup.spreads[0]

@@ -9,7 +9,8 @@ import numpy as np
 from ..kernels.buffers import Matches, record_from, write_precisions
 from ..kernels.records import PLAIN_ROWS, SETUP, SHARPNESS, WEIGHTED_ROWS, Array
 from ..models import PoseClass
-from .normalise import PER_CELL, distinct_rows, normalise
+from .background import PER_CELL
+from .normalise import distinct_rows, normalise
 from .potentials import POTENTIALS
 from .settings import MRF
 
@@ -50,6 +51,12 @@ class Problem(NamedTuple):
     first: Array  # the earliest copy of each input row
     size: int  # of distinct matches
     zoom: float  # the first guess at normalised dst units for one of src
+
+    def by_row(self, values: Array) -> Array:
+        """A value for each column, as one for each input row."""
+        firsts = np.empty(len(self.first), values.dtype)
+        firsts[self.order] = values
+        return firsts.take(self.first)
 
 
 def _is_ranked(scores: Array) -> bool:

@@ -99,12 +99,11 @@ class Search:
     def probabilities(self, slots: list[int]) -> Array:
         """Of each input row's label, among the slots and being an outlier."""
         problem, chosen = self.problem, np.array(slots, np.int64)
-        (own, total), by_row = np.ones((2, problem.size)), np.empty(len(problem.first))
+        own, total = np.ones((2, problem.size))
         label_probabilities(
             problem.setups, problem.points, self.field.sites, self.state, chosen, self.scratch, own, total
         )
-        by_row[problem.order] = own / total
-        return by_row.take(problem.first)
+        return problem.by_row(own / total)
 
     def snapshot(self, rows: Array, camera: Array | None) -> Snapshot:
         problem, field = self.problem, self.field

@@ -11,6 +11,8 @@ from ..mrf.snapshot import Snapshot
 from . import display
 from .pose import Pose
 
+TERMS = {"U": ("likelihood", "unary", "pair"), "E": ("likelihood", "pair", "clusters")}
+
 
 class Energy(NamedTuple):
     """The two energies, in nats. Each maps its terms and "total" to an array whose last value is the state reached.
@@ -73,8 +75,8 @@ class Clustering:
     @cached_property
     def energy(self) -> Energy:
         return Energy(
-            _by_term([snapshot.site_energies for snapshot in self.snapshots], ("likelihood", "unary", "pair")),
-            _by_term([snapshot.cluster_energies for snapshot in self.snapshots], ("likelihood", "pair", "clusters")),
+            _by_term([snapshot.site_energies for snapshot in self.snapshots], TERMS["U"]),
+            _by_term([snapshot.cluster_energies for snapshot in self.snapshots], TERMS["E"]),
         )
 
     def to_networkx(self) -> Any:
