@@ -119,6 +119,7 @@ def test_robust_estimate_is_as_good_as_opencvs(name):
         assert (result[-1].dtype, result[-1].shape[1:]) == (theirs[-1].dtype, theirs[-1].shape[1:])
         assert len(np.setxor1d(inlier_rows(name, result), np.arange(100))) <= 3
         misses.append([errors(name, each, src, exact)[:100].mean() for each in (result, theirs)])
+    assert all(ours_off < 1.2 * theirs_off + 0.02 for ours_off, theirs_off in misses[:3])
     ours_off, theirs_off = np.mean(misses, axis=0)
     assert ours_off < 1.1 * theirs_off
 

@@ -143,7 +143,7 @@ def test_a_matrix_normal_prior_on_an_affine_map_is_the_closed_form():
     exact = homogeneous_posterior(np.c_[scene.src, np.ones(2)], np.c_[scene.dst, np.ones(2)], 0.25, prior)
     pose = scene.fit_pose(prior=prior, noise=0.5)
     assert np.allclose(pose.matrix[:2], exact.mean[:2], atol=1e-3)
-    assert np.allclose(pose.covariance[:6, :6], exact.covariance[:6, :6], rtol=1e-3, atol=1e-6)
+    assert np.allclose(pose.covariance[:6, :6], exact.covariance[:6, :6], rtol=1e-3, atol=2e-8)
 
 
 def test_a_prior_picks_its_pose_among_several():
