@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from .api import filter_matches, find_pose, find_poses, fit_pose
     from .batch import find_many
     from .estimator import PoseClustering
+    from .field.settings import MRF
     from .io import read_matches
-    from .mrf.settings import MRF
     from .recognition.objects import find_objects
     from .recognition.recognizer import Recognizer
     from .results import Clustering, Pose
@@ -18,7 +18,7 @@ __version__ = "0.1.0"
 # Names are loaded on first use, so that a call pays only for the imports that it needs.
 _HOMES = {
     "Clustering": "results",
-    "MRF": "mrf.settings",
+    "MRF": "field.settings",
     "Pose": "results",
     "PoseClustering": "estimator",
     "Recognizer": "recognition.recognizer",

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from .api import find_poses
+from .inputs.validation import whole_number
 from .io import MatchFile, MatchFileError, MatchSet
 from .io.documents import Outcome
 from .io.inputs import Input, Unread
-from .matches import whole_number
 from .parallel import ordered_map, with_progress
 from .recognition.objects import find_objects
 from .results import Clustering

@@ -11,9 +11,9 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
 
 from .api import find_poses
+from .field.settings import MRF
+from .inputs.validation import check_length
 from .kernels.records import Array
-from .matches import check_length
-from .mrf.settings import MRF
 from .results import Pose
 
 _SRC_COLUMNS = {4: 2, 5: 3, 6: 3}  # by the number of columns

@@ -8,8 +8,8 @@ import poseclust
 PACKAGE = Path(poseclust.__file__).parent
 # Each part may import those before it.
 LAYERS = (
-    *("extras", "parallel", "kernels", "models", "bayes", "camera", "matches", "mrf", "results", "request", "fitting"),
-    *("finding", "api", "estimator", "opencv", "plot", "recognition", "io", "batch", "cli", "__main__"),
+    *("extras", "parallel", "kernels", "models", "bayes", "inputs", "field", "clusters", "results", "api"),
+    *("estimator", "opencv", "plot", "recognition", "io", "batch", "cli", "__main__"),
 )
 
 

@@ -20,7 +20,7 @@ from ..kernels.records import CAMERA, DST, LARGEST_COORDINATE, SRC, UNFOLDED, Ar
 from ..models.base import call_chart, call_restart
 from .frames import frame_matches
 from .summary import summarise, widening
-from .wiener import WIDEST, accumulate, advance, load_block, solve
+from .update import WIDEST, accumulate, advance, load_block, solve
 
 # When the matches are too few to show their noise, the error bars assume this much, in spreads of dst.
 ASSUMED_NOISE = 0.1

@@ -7,7 +7,7 @@ from ..kernels.jit import kernel
 from ..kernels.linear import solve_upper
 from ..kernels.records import EPIPOLAR, THIN, Record
 from .frames import reframe
-from .wiener import advance
+from .update import advance
 
 
 @kernel

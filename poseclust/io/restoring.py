@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import models
 from ..bayes.gaussian import Frame, Gaussian
-from ..camera import Camera
+from ..inputs.camera import Camera
 from ..kernels.records import Array
 from ..results import Clustering, Pose
 from ..results.clustering import TERMS

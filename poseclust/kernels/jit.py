@@ -19,7 +19,9 @@ PLAIN_PYTHON = bool(vars(numba.config)["DISABLE_JIT"])
 _CHECKED = bool(vars(numba.config)["BOUNDSCHECK"])
 
 _PACKAGE = Path(__file__).parents[1]
-_SOURCES = sorted(path for part in ("kernels", "models", "bayes", "mrf") for path in (_PACKAGE / part).glob("*.py"))
+_SOURCES = sorted(
+    path for part in ("kernels", "models", "bayes", "field", "clusters") for path in (_PACKAGE / part).glob("*.py")
+)
 # Numba checks only a function's own file for edits, so cache entries are named after all kernel sources.
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 if _CHECKED:  # nor does it tell checked code from unchecked

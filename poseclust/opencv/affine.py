@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
-from ..matches import check_coordinates
 from .constants import RANSAC
 from .conventions import into, mask_of, matched_points, raises_like_opencv
 from .methods import check_method, from_params, inliers_of, is_params, robust, usable

@@ -6,8 +6,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from ..inputs.validation import as_points, check_coordinates
 from ..kernels.records import Array
-from ..matches import as_points, check_coordinates
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")

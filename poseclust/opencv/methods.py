@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..api import find_pose, fit_pose
+from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
-from ..matches import check_coordinates
 from ..results import Pose
 from .constants import LMEDS, RANSAC, RHO, SAMPLING_PROSAC, USAC_DEFAULT, USAC_MAGSAC, USAC_PROSAC
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..camera import Camera
+from ..inputs.camera import Camera
+from ..inputs.validation import as_floats
 from ..kernels.records import Array
-from ..matches import as_floats
 from ..results import Pose
 from .constants import RANSAC, SOLVEPNP_ITERATIVE
 from .conventions import into, matched_points, raises_like_opencv

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..extras import require
+from ..inputs.validation import as_points
 from ..kernels.records import Array
-from ..matches import as_points
 from ..results import Clustering
 
 if TYPE_CHECKING:

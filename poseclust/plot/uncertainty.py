@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
 from ..extras import require
+from ..inputs.validation import as_floats, as_points, positive_number
 from ..kernels.records import Array
-from ..matches import as_floats, as_points, positive_number
 from ..results import Clustering, Pose
 from .style import COLOURS, axes_for, names_for, style_of
 

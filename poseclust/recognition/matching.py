@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..extras import require
+from ..inputs.validation import positive_number
 from ..kernels.records import Array
-from ..matches import positive_number
 from ..opencv import KeypointMatches, from_keypoints
 from .features import SCENE, Features, extract
 from .images import Image, ImageLike, read_image

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..finding import cluster
+from ..api.arguments import resolve
+from ..api.robust import cluster
+from ..field.settings import MRF
+from ..inputs.validation import as_floats, as_matches, check_coordinates, per_match, require, whole_number
 from ..kernels.records import Array
-from ..matches import as_floats, as_matches, check_coordinates, per_match, require, whole_number
-from ..mrf.settings import MRF
-from ..request import resolve
 from ..results import Clustering, Pose
 from .competition import winners
 

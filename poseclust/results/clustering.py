@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..field.snapshot import Snapshot
 from ..kernels.records import Array
-from ..mrf.snapshot import Snapshot
 from . import display
 from .pose import Pose
 

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..bayes.gaussian import Frame, Gaussian, conventional
-from ..camera import Camera
+from ..inputs.camera import Camera
+from ..inputs.validation import as_points, whole_number
 from ..kernels.records import Array
-from ..matches import as_points, whole_number
 from ..models import NESTED
 from . import display, parameters
 from .parameters import Estimate

@@ -11,11 +11,11 @@ from scipy.stats import multivariate_t
 from worlds import CLASSES, agreement, every_class, kind_of, over, world
 
 from poseclust import MRF, find_poses
-from poseclust.finding import prepared
+from poseclust.api.arguments import resolve
+from poseclust.api.robust import prepared
+from poseclust.clusters import schedule
+from poseclust.inputs.validation import as_matches
 from poseclust.kernels.records import SURPRISE
-from poseclust.matches import as_matches
-from poseclust.mrf import engine
-from poseclust.request import resolve
 
 PAIR = {
     "truncated": lambda d, alpha: min(d, alpha),
@@ -76,7 +76,7 @@ def test_u_before_the_sweeps_is_that_of_the_hypotheses():
 def test_reported_e_is_the_formula(kind):
     scene, mrf = world(kind, poses=3, each=12, outliers=12), MRF()
     request = resolve(as_matches(scene.src, scene.dst), kind.name, None, None, None, None)
-    search = engine.run(prepared(request, request.options(None, "icm", 0, mrf, lazy=False)))
+    search = schedule.run(prepared(request, request.options(None, "icm", 0, mrf, lazy=False)))
     points, labels, size = search.problem.points, search.state.labels[0], kind.dst_dimension
     count, scatter = len(labels), np.cov(points[3 : 3 + size], bias=True)
     likelihood, clusters = 0.0, gammaln(count + 1) - gammaln(np.bincount(labels) + 1).sum()

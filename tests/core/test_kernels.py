@@ -23,7 +23,7 @@ print(len(passes.buffer))
 # A quick kernel that depends on a constant in another file.
 DISTINCT_ROWS = """
 import numpy as np
-from poseclust.mrf.normalise import distinct_rows
+from poseclust.field.normalise import distinct_rows
 points, room = np.arange(100.0).reshape(50, 2), {room}
 try:
     print(distinct_rows(points, points, 0, *(np.zeros(size, np.uint32) for size in (256, room, 50))), end=" ")
@@ -61,7 +61,7 @@ def test_bounds_checks_work_and_never_get_unchecked_code(python, copy):
 
 
 def test_an_installation_with_nowhere_to_write_still_runs(python, copy):
-    (blocked := copy / "mrf" / "__pycache__").touch()  # a file, since permissions do not stop every user
+    (blocked := copy / "field" / "__pycache__").touch()  # a file, since permissions do not stop every user
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(blocked))
     assert [python("-c", DISTINCT_ROWS.format(room=50), **homes) for _ in range(2)] == ["50 0", "50 0"]
 

@@ -54,7 +54,7 @@ def test_too_many_poses_are_refused_and_not_cut_short(monkeypatch):
     rng = np.random.default_rng(0)
     src = rng.uniform(0, 100, (21, 12, 2))
     dst = src + 200 * np.arange(21)[:, None, None] + rng.normal(0, 0.1, src.shape)
-    monkeypatch.setattr("poseclust.mrf.search.MOST_POSES", 20)
+    monkeypatch.setattr("poseclust.clusters.search.MOST_POSES", 20)
     assert len(find_poses(np.vstack(src[:20]), np.vstack(dst[:20]), "translation").poses) == 20
     with pytest.raises(ValueError, match="over 20 poses"):
         find_poses(np.vstack(src), np.vstack(dst), "translation")

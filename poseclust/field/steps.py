@@ -6,8 +6,8 @@ from typing import NamedTuple
 from ..kernels.algebra import ZERO, Vec
 from ..kernels.jit import steady_entry
 from ..kernels.records import Array
+from .graph import leaf_bounds, link, nearest_matches
 from .hypotheses import field_variance, hypothesise
-from .neighbourhood import leaf_bounds, link, nearest_matches
 from .sites import Sites, cut_edges, sweep
 
 NEIGHBOURS, HYPOTHESES, LINK, SWEEP, CUT = (1 << step for step in range(5))

@@ -3,13 +3,13 @@
 import math
 
 from ..bayes.summary import summarise, widening
-from ..bayes.wiener import accumulate, solve
+from ..bayes.update import accumulate, solve
+from ..field.sites import Sites
 from ..kernels.jit import entry, kernel, steady_entry
 from ..kernels.records import Array, Record
 from ..models.base import call_chart, call_residuals
 from .labelling import OUTLIER, Labelling, cut_cost, members_of, new_cuts
 from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey, take_step
-from .sites import Sites
 
 # The variance of a Student-t fit over that of least squares, when the noise is Gaussian; by equations a match.
 _INEFFICIENCY = (1.0, 1.295, 1.278, 1.259)

@@ -2,17 +2,17 @@
 
 import numpy as np
 
+from ..field.layout import Reach
+from ..field.problem import Problem
+from ..field.snapshot import Snapshot
+from ..field.solve import Field, solve_field
 from ..kernels.buffers import new_fit
 from ..kernels.records import CLUSTER, EPIPOLAR, POSTERIOR, Array
 from .bodies import join_bodies
-from .clusters import move_clusters
 from .conclusion import conclude, label_probabilities
-from .field import Field, solve_field
 from .labelling import OUTLIER, TALLY, Labelling
-from .layout import Reach
 from .likelihood import Scratch
-from .problem import Problem
-from .snapshot import Snapshot
+from .moves import move_clusters
 
 MOST_POSES = 2000
 _HISTORY = 4096

@@ -5,18 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import models
-from .bayes import MatrixNormal, Near, NearlyAffine
-from .bayes.fitting import Earlier, Prior
-from .bayes.gaussian import padded
-from .camera import Camera
-from .kernels.buffers import Matches
-from .kernels.records import Array
-from .matches import positive_number, seen_by, whole_number
-from .models import PoseClass
-from .mrf.problem import Options
-from .mrf.settings import MRF
-from .results import Pose
+from .. import models
+from ..bayes import MatrixNormal, Near, NearlyAffine
+from ..bayes.fit import Earlier, Prior
+from ..bayes.gaussian import padded
+from ..field.problem import Options
+from ..field.settings import MRF
+from ..inputs.camera import Camera
+from ..inputs.validation import positive_number, seen_by, whole_number
+from ..kernels.buffers import Matches
+from ..kernels.records import Array
+from ..models import PoseClass
+from ..results import Pose
 
 DEFAULT_MRF = MRF()
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .kernels.records import Array
+from ..kernels.records import Array
 
 _STEP = 1e-30  # for derivatives by complex step, which are exact to rounding
 

@@ -7,10 +7,10 @@ import numpy as np
 from ..kernels.algebra import inner, linear_part
 from ..kernels.jit import entry, kernel
 from ..kernels.records import DST, SRC, Array
-from .field import Field
 from .normalise import distinct_rows
 from .problem import Problem
 from .sites import Sites
+from .solve import Field
 
 _ANCHOR = 3.5  # votes beyond its own sample, and uncut edges, that chance does not give a site
 _SMALL_ANCHOR = 0.6  # the share of all possible votes that will do when the matches are few

@@ -2,12 +2,12 @@
 
 import math
 
+from ..field.sites import Sites
 from ..kernels.algebra import apply, column, determinant, linear_part, log, minus, set_column, set_linear_part
 from ..kernels.jit import kernel
 from ..kernels.records import FIXED, SRC, Array, Record
 from .labelling import OUTLIER, Stage, hold_shares
 from .likelihood import refit, restart, set_scale, survey
-from .sites import Sites
 
 _MOST_STEPS = 16
 _FIT_SAMPLE = 64  # members that are enough to steer growth

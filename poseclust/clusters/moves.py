@@ -2,6 +2,7 @@
 
 import math
 
+from ..field.sites import Sites
 from ..kernels.jit import steady_entry
 from ..kernels.records import Array
 from .evidence import is_warped
@@ -19,7 +20,6 @@ from .labelling import (
 from .likelihood import Scratch
 from .pruning import prune_clusters
 from .seeding import seed_clusters
-from .sites import Sites
 
 _MOST_TURNS = 3  # a split leaves matches and seeds for another turn
 

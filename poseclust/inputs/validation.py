@@ -7,11 +7,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .bayes.gaussian import padded
-from .bayes.priors import cholesky
+from ..bayes.gaussian import padded
+from ..bayes.priors import cholesky
+from ..kernels.buffers import Matches
+from ..kernels.records import LARGEST_COORDINATE, Array
 from .camera import Camera
-from .kernels.buffers import Matches
-from .kernels.records import LARGEST_COORDINATE, Array
 
 MOST_MATCHES = 5_000_000
 _ROW_SHAPES = ((2,), (3,))

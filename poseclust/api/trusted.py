@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from .bayes import doubt
-from .bayes.fitting import METHODS, BadCoordinate, Earlier, Fit, fit_class
-from .bayes.gaussian import Gaussian
-from .bayes.relinearised import ASSUMED_NOISE
-from .kernels.buffers import Matches
-from .kernels.records import CAMERA, EPIPOLAR, UNFOLDED
-from .matches import refuse_coordinates
-from .models import PoseClass
-from .models.parts import LEAST_ISOTROPY
-from .request import Request
-from .results import Pose
+from ..bayes import degeneracy
+from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, fit_class
+from ..bayes.gaussian import Gaussian
+from ..bayes.relinearised import ASSUMED_NOISE
+from ..inputs.validation import refuse_coordinates
+from ..kernels.buffers import Matches
+from ..kernels.records import CAMERA, EPIPOLAR, UNFOLDED
+from ..models import PoseClass
+from ..models.parts import LEAST_ISOTROPY
+from ..results import Pose
+from .arguments import Request
 
 
 class Undetermined(ValueError):
@@ -31,7 +31,7 @@ def _undetermined(pose_class: PoseClass) -> Undetermined:
 
 
 def with_twin(pose: Pose, request: Request, matches: Matches) -> Pose:
-    found = doubt.twin_of(request.pose_class, matches, pose.gaussian, pose.noise / request.dst_unit)
+    found = degeneracy.twin_of(request.pose_class, matches, pose.gaussian, pose.noise / request.dst_unit)
     if found is None:
         return pose
     return replace(pose, twin=replace(pose, gaussian=found[0].gaussian), twin_probability=found[1])
@@ -49,12 +49,12 @@ def posterior(
     fit = fit_to(matches, start)
     has_spare = len(matches.src) * pose_class.constraints > pose_class.freedom
     collapsed = not (has_spare or matches.noise or abs(fit.evenness) > LEAST_ISOTROPY)
-    if fit.thin and (pressed := doubt.flattened(pose_class, matches, fit.gaussian, fit.noise)):
+    if fit.thin and (pressed := degeneracy.flattened(pose_class, matches, fit.gaussian, fit.noise)):
         fit = fit_to(pressed)
     elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
     elif pose_class.framing == EPIPOLAR and (prior is None or prior == "flat"):
-        wider = doubt.with_free_epipole(matches, fit.gaussian, fit.noise)
+        wider = degeneracy.with_free_epipole(matches, fit.gaussian, fit.noise)
         fit = fit._replace(gaussian=wider, unfixed=2) if wider else fit
     if prior == "flat" and (fit.unfixed or not abs(fit.evenness) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)
@@ -91,7 +91,7 @@ def fit_trusted(request: Request, method: str) -> Pose:
         raise ValueError(f"dst row {request.reached.argmin()} lies where the lens distortion cannot be undone")
     try:
         if request.auto:
-            pose_class = doubt.choose_class(matches, request.reflection)
+            pose_class = degeneracy.choose_class(matches, request.reflection)
         fit = posterior(request, pose_class, matches, method)
     except BadCoordinate:
         refuse_coordinates(matches)

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .finding import cluster, prepared, search_poses
-from .fitting import fit_trusted
-from .kernels.records import Array
-from .matches import as_matches, whole_number
-from .mrf import engine
-from .mrf.coherence import near_copies
-from .mrf.settings import MRF
-from .request import resolve, suggest_prior
-from .results import Clustering, Pose
+from ..clusters import schedule
+from ..field.filter import near_copies
+from ..field.settings import MRF
+from ..inputs.validation import as_matches, whole_number
+from ..kernels.records import Array
+from ..results import Clustering, Pose
+from .arguments import resolve, suggest_prior
+from .robust import cluster, prepared, search_poses
+from .trusted import fit_trusted
 
 
 def find_poses(
@@ -185,4 +185,4 @@ def filter_matches(
     problem = prepared(request, options)
     if problem.size > request.pose_class.minimal and (stand_ins := near_copies(problem)) is not None:
         problem = prepared(request._replace(matches=matches.take(stand_ins)), options)
-    return engine.coherent(problem) if problem.size > request.pose_class.minimal else np.zeros(len(matches.src), bool)
+    return schedule.coherent(problem) if problem.size > request.pose_class.minimal else np.zeros(len(matches.src), bool)

@@ -10,7 +10,7 @@ from ..kernels.buffers import new_fit
 from ..kernels.jit import entry
 from ..kernels.records import BLOCK, INFORMATION, PULL, SRC, WEIGHT, Array
 from .priors import MatrixNormal, cholesky
-from .wiener import add_block, clear
+from .update import add_block, clear
 
 _NINE = (4 * np.arange(3)[:, None] + np.arange(3)).ravel()
 MOST_ALTERNATIONS = 20_000

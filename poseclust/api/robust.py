@@ -4,20 +4,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import models
-from .bayes import doubt
-from .bayes.fitting import fit_class
-from .bayes.gaussian import conventional, read_posterior
-from .fitting import Undetermined, posterior, with_twin
-from .kernels.buffers import Matches
-from .kernels.records import CAMERA, EPIPOLAR, Array
-from .matches import refuse_coordinates
-from .mrf import engine
-from .mrf.likelihood import TAIL
-from .mrf.problem import Options, Problem, prepare
-from .mrf.search import Search
-from .request import Request
-from .results import Clustering, Pose
+from .. import models
+from ..bayes import degeneracy
+from ..bayes.fit import fit_class
+from ..bayes.gaussian import conventional, read_posterior
+from ..clusters import schedule
+from ..clusters.likelihood import TAIL
+from ..clusters.search import Search
+from ..field.problem import Options, Problem, prepare
+from ..inputs.validation import refuse_coordinates
+from ..kernels.buffers import Matches
+from ..kernels.records import CAMERA, EPIPOLAR, Array
+from ..results import Clustering, Pose
+from .arguments import Request
+from .trusted import Undetermined, posterior, with_twin
 
 _MIRROR_SAMPLE = 1000  # matches that are enough to tell whether a mirror would fit
 
@@ -56,13 +56,13 @@ def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose
         return pose
     noise = pose.noise / request.dst_unit
     if pose_class.framing == EPIPOLAR and request.prior is None:
-        wider = doubt.with_free_epipole(_members(pose, request, problem), pose.gaussian, noise)
+        wider = degeneracy.with_free_epipole(_members(pose, request, problem), pose.gaussian, noise)
         return replace(pose, gaussian=wider) if wider else pose
     members = _weighted_members(pose, request, problem)
     if request.auto:
-        pose_class = doubt.choose_class(members, request.reflection)
+        pose_class = degeneracy.choose_class(members, request.reflection)
     stated = request.auto or request.prior is not None
-    if stated or (thin and doubt.flattened(pose_class, members, pose.gaussian, noise)):
+    if stated or (thin and degeneracy.flattened(pose_class, members, pose.gaussian, noise)):
         try:
             fit = posterior(request, pose_class, members, start=None if request.auto else pose.gaussian)
         except Undetermined:
@@ -108,7 +108,7 @@ def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
     sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
     mirrored = prepare(request.pose_class, sample, problem.options._replace(reflection=True, lazy=True))
     assert mirrored is not None
-    search = engine.run(mirrored)
+    search = schedule.run(mirrored)
     if not search.ranking or search.clusters["hand"][search.ranking[0]] > 0:
         return False
     return search.counts[search.ranking[0]] / mirrored.size > 2 * held / problem.size
@@ -137,7 +137,7 @@ def search_poses(
             f"which fits any {pose_class.minimal}; if the matches are trusted, use fit_pose"
         )
     else:
-        search = engine.run(problem)
+        search = schedule.run(problem)
         poses, thin = _poses(request, search, search.ranking[: most if request.prior is None else None])
         # Mirrored matches fit an upright pose along the mirror's axis, so a thin cluster is suspect too.
         if (thin or (explain and not poses)) and _mirror_fits(request, problem, len(poses[0].indices) if poses else 0):

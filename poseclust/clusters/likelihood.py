@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..bayes.frames import frame_matches, reframe
-from ..bayes.wiener import accumulate, advance, load_block, solve
+from ..bayes.update import accumulate, advance, load_block, solve
 from ..kernels.algebra import IDENTITY, ZEROS, blend, column, determinant, dot, linear_part, log, minus, row_of
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, EPIPOLAR, PLAIN_ROWS, SAME_SCALE, SHARPNESS, SRC, SURPRISE, Array, Record

@@ -7,7 +7,7 @@ import numpy as np
 from ..kernels.buffers import Matches
 from ..kernels.records import EPIPOLAR, THIN, UNFOLDED
 from ..models import PoseClass, lookup, nested
-from .fitting import Fit, Fitter, fit_class
+from .fit import Fit, Fitter, fit_class
 from .gaussian import Gaussian
 
 _PLANAR = 2.0  # a homography that leaves less than this times a motion's noise explains it as well

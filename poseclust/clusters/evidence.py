@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ..bayes.wiener import accumulate
+from ..bayes.update import accumulate
 from ..kernels.algebra import column, dot, log, minus, set_column
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, DST, PULL, SQUARE, SRC, WEIGHT, Array, Record

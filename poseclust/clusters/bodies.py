@@ -6,13 +6,13 @@ Parts that one epipolar geometry explains as well as two are no evidence of two 
 
 import math
 
+from ..field.sites import Sites
 from ..kernels.algebra import log
 from ..kernels.jit import entry, kernel
 from ..kernels.records import Array, Record
 from ..models.base import call_residuals
 from .labelling import FINAL_ROUNDS, Labelling, Stage, hand_over, members_of, settle
 from .likelihood import REFIT_INERTIA, TAIL, Scratch, refit, restart
-from .sites import Sites
 
 _SAMPLE = 64  # members of each part that the test uses
 _HEIRS = 8  # a part is tried against this many of the strongest

@@ -6,11 +6,11 @@ matches are many or far apart, and sees past noise that is as large as the spaci
 
 import math
 
+from ..field.filter import coherent_sites
+from ..field.layout import COARSER, Reach
+from ..field.problem import Problem
+from ..field.solve import solve_field
 from ..kernels.records import EPIPOLAR, SAME_SCALE, Array
-from .coherence import coherent_sites
-from .field import solve_field
-from .layout import COARSER, Reach
-from .problem import Problem
 from .search import Search
 
 _FIRST_LAZY, _LAZY_GROWTH = 16, 3

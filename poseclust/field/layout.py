@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.records import CANDIDATES, FIXED, SAME_SCALE, SRC, Array
+from .graph import LEAF, WINDOW, agreeing_matches, nearest_leaves
 from .hypotheses import keypoint_frames
-from .neighbourhood import LEAF, WINDOW, agreeing_matches, nearest_leaves
 from .problem import NOTHING, Problem
 
 COARSER = 8  # a coarser field has this many times fewer sites

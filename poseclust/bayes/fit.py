@@ -10,8 +10,8 @@ import numpy as np
 from ..kernels.buffers import Matches, new_fit, write_precisions
 from ..kernels.records import CAMERA, PLAIN_ROWS, POSTERIOR, SAME_SCALE, SETUP, UNFOLDED, WEIGHTED_ROWS, Array
 from ..models import PoseClass
+from .closed_form import MOST_ALTERNATIONS, alternate, direct_linear_transform
 from .gaussian import Frame, Gaussian, entries, padded, read_posterior
-from .homogeneous import MOST_ALTERNATIONS, alternate, direct_linear_transform
 from .priors import Constraints, MatrixNormal, Near, NearlyAffine, whitened
 from .relinearised import TASK, fit_matches
 

@@ -1,12 +1,12 @@
 """Births and splits: clusters that start from the field's uncut edges, among the outliers or inside a cluster."""
 
+from ..field.sites import Sites
 from ..kernels.algebra import log
 from ..kernels.jit import kernel
 from ..kernels.records import EPIPOLAR, SURPRISE, Array
 from .bodies import moves_alike
 from .growth import begin, grow, patch_around, worth_trying
 from .labelling import OUTLIER, TRIAL_ROUNDS, Labelling, Stage, claim, keep_if_lower, settle
-from .sites import Sites
 
 _PATCH = 12  # sites that a cluster starts from
 # A motion is fixed only by depth, so it starts from all that uncut edges join; a split, from less.

@@ -1,0 +1,1 @@
+"""From what the caller passed to arrays and cameras that the kernels can trust."""
