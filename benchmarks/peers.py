@@ -11,6 +11,8 @@ import cv2
 import numpy as np
 from skimage import measure, transform
 
+from poseclust.models import CLASSES, holds
+
 cv2.setNumThreads(1)
 
 _NO_ROWS = np.empty(0, int)
@@ -101,6 +103,9 @@ if find_spec("poselib"):
         PEERS[_key]["PoseLib"] = partial(_poselib, _key[0])
 if find_spec("open3d"):
     PEERS["rigid", 3]["Open3D"] = _open3d
+for _kind in CLASSES:  # a class that no peer offers is timed against the narrowest one that holds it
+    _wider = [each for each in CLASSES if holds(each, _kind) and (each.name, each.src_dimension) in PEERS]
+    PEERS[_kind.name, _kind.src_dimension] = PEERS[min(_wider, key=lambda each: each.freedom).name, _kind.src_dimension]
 
 
 def looped(peer, src, dst, threshold, camera=None, least=_LEAST_IN_A_LOOP):

@@ -5,18 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial.transform import Rotation
-from scipy.stats import special_ortho_group
 
 import poseclust
 from poseclust.models import CLASSES
+from poseclust.models.kinds.point_map import mapped_by
 
 CAMERA = np.array([[900.0, 0, 640], [0, 900, 480], [0, 0, 1]])
 
 
-def project(matrix, points):
-    image = points @ matrix[:, :-1].T + matrix[:, -1]
-    return image[:, :-1] / image[:, -1:]
+project = mapped_by
 
 
 @dataclass
@@ -33,7 +30,7 @@ class World:
     @property
     def lens(self):
         """The keyword that `pnp` needs."""
-        return {"camera": self.camera} if self.model == "pnp" else {}
+        return {"camera": self.camera} if any(each.needs_camera for each in CLASSES if each.name == self.model) else {}
 
     def call(self, function, **options):
         return function(self.src, self.dst, self.model, **(self.lens | options))
@@ -55,38 +52,12 @@ class World:
         return pose.distances(self.src[self.labels == label], self.exact[self.labels == label]).max()
 
 
-def _body(kind, rng, place, count, camera):
-    """src, exact dst and the matrix of one object."""
-    size, depth = kind.src_dimension, camera[0, 0]
-    src = rng.uniform(-100, 100, (count, size))
-    if kind.name == "fundamental":
-        solid, centre = rng.uniform(-100, 100, (count, 3)), np.array([*place, depth])
-        turn, shift = Rotation.from_rotvec(0.35 * special_ortho_group.rvs(3, random_state=rng)[0]), rng.normal(0, 40, 3)
-        view = np.c_[camera, np.zeros(3)]
-        return project(view, solid + centre), project(view, turn.apply(solid) + centre + shift), None
-    matrix = np.eye(size + 1)
-    if kind.name != "translation":
-        matrix[:size, :size] = special_ortho_group.rvs(size, random_state=rng)
-    if kind.name in ("similarity", "affine", "homography"):
-        matrix[:size, :size] *= rng.uniform(0.7, 1.2)
-    if kind.name in ("affine", "homography"):
-        matrix[:size, :size] += rng.uniform(-0.15, 0.15, (size, size))
-    if kind.name == "homography":
-        matrix[2, :2] = rng.choice([-1, 1], 2) * rng.uniform(4e-4, 9e-4, 2)
-    move = np.eye(size + 1)
-    move[:2, -1] = place
-    if kind.name == "pnp":
-        move[2, 3] = depth
-    matrix = move @ matrix
-    return src, project(camera @ matrix[:3] if kind.name == "pnp" else matrix, src), matrix
-
-
 def world(kind, poses=1, each=40, outliers=0, noise=0.5, seed=0):
     """Objects 200 units wide on a grid, with `each` true matches, and wrong matches anywhere among them."""
     rng, side = np.random.default_rng(seed), max(math.ceil(math.sqrt(poses)), 3)
     camera = CAMERA * [side / 3, side / 3, 1]  # stands back to see them all
     places = [(330 * (k % side - side // 2), 330 * (k // side) - 150) + rng.uniform(-20, 20, 2) for k in range(poses)]
-    sources, targets, matrices = zip(*(_body(kind, rng, place, each, camera) for place in places), strict=True)
+    sources, targets, matrices = zip(*(kind.example(rng, each, place, camera) for place in places), strict=True)
     src, exact = np.vstack(sources), np.vstack(targets)
     src = np.vstack([src, rng.uniform(src.min(0), src.max(0), (outliers, src.shape[1]))])
     exact = np.vstack([exact, rng.uniform(exact.min(0) - 100, exact.max(0) + 100, (outliers, exact.shape[1]))])

@@ -70,7 +70,7 @@ def find_many(
 def check_options(model: str, options: Options) -> None:
     """Raise what would be wrong with every pair, by trying empty ones of each shape."""
     errors = []
-    for src, dst in [(3, 2)] if model == "pnp" else [(2, 2), (3, 3)]:
+    for src, dst in [(2, 2), (3, 3)]:
         try:
             _find(np.empty((0, src)), np.empty((0, dst)), model, options)
             return

@@ -165,7 +165,7 @@ class PoseClustering(ClusterMixin, BaseEstimator):
         variance = max(pose.noise, _LEAST_NOISE * size) ** 2
         with np.errstate(all="ignore"):  # a point on a homography's horizon has no image
             distances = pose.distances(src, dst)
-            if pose.model == "fundamental":  # anywhere along the epipolar line
+            if not pose.pose_class.maps_points:  # anywhere along the epipolar line
                 density = _log_student(distances**2, variance, 1) - math.log(size)
             else:
                 doubt = np.trace(pose.transform_covariance(src), axis1=1, axis2=2) / dimension

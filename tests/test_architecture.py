@@ -1,14 +1,16 @@
 import ast
+import re
 from pathlib import Path
 
 import pytest
 
 import poseclust
+from poseclust.models import NAMES
 
 PACKAGE = Path(poseclust.__file__).parent
 # Each part may import those before it.
 LAYERS = (
-    *("extras", "parallel", "kernels", "models", "bayes", "inputs", "field", "clusters", "results", "api"),
+    *("extras", "parallel", "kernels", "inputs", "models", "bayes", "field", "clusters", "results", "api"),
     *("estimator", "opencv", "plot", "recognition", "io", "batch", "cli", "__main__"),
 )
 
@@ -22,6 +24,29 @@ def test_imports_point_one_way(layer):
             if isinstance(node, ast.ImportFrom) and node.level == depth:
                 used |= {node.module.split(".")[0]} if node.module else {alias.name for alias in node.names}
     assert not used & set(LAYERS[LAYERS.index(layer) + 1 :])
+
+
+def _outside(*parts):
+    return [path for path in PACKAGE.rglob("*.py") if path.relative_to(PACKAGE).parts[0] not in parts]
+
+
+def test_nothing_outside_the_models_asks_which_class_it_has():
+    """OpenCV's function names stand for classes, so its stand-in may name them."""
+    asking = []
+    for path in _outside("models", "opencv"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Compare | ast.MatchValue):
+                asking += [(path.name, part.lineno) for part in ast.walk(node) if getattr(part, "value", 0) in NAMES]
+            elif isinstance(node, ast.ImportFrom) and "models." in f"{node.module}":
+                asking += [(path.name, node.lineno)] * (node.module.split(".")[1] in (*NAMES, "kinds"))
+    assert asking == []
+
+
+def test_only_the_fast_path_imports_numbas_internals():
+    importing = {
+        path.name for path in _outside() if re.search(r"numba\.core(?! import cgutils)", path.read_text("utf-8"))
+    }
+    assert importing == {"lean.py"}
 
 
 def test_every_part_has_a_layer():

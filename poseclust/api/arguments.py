@@ -8,12 +8,11 @@ import numpy as np
 from .. import models
 from ..bayes import MatrixNormal, Near, NearlyAffine
 from ..bayes.fit import Earlier, Prior
-from ..bayes.gaussian import padded
 from ..field.problem import Options
 from ..field.settings import MRF
 from ..inputs.camera import Camera
-from ..inputs.validation import positive_number, seen_by, whole_number
-from ..kernels.buffers import Matches
+from ..inputs.validation import positive_number, whole_number
+from ..kernels.buffers import Matches, padded
 from ..kernels.records import Array
 from ..models import PoseClass
 from ..results import Pose
@@ -36,7 +35,7 @@ class Request(NamedTuple):
         return 1.0 if self.lens is None else self.lens.focal_length
 
     def allows_mirrors(self, pose_class: PoseClass) -> bool:
-        return pose_class.mirrors if self.reflection is None else self.reflection and pose_class.sample > 0
+        return pose_class.mirrors if self.reflection is None or not pose_class.can_mirror else self.reflection
 
     def options(self, threshold: Any, method: str, seed: Any, mrf: MRF | None, lazy: bool) -> Options:
         if method not in ("icm", "anneal"):
@@ -66,8 +65,10 @@ def _prior(prior: Any, pose_class: PoseClass) -> Prior:
 
 
 def resolve(matches: Matches, model: str, camera: Any, distortion: Any, reflection: bool | None, prior: Any) -> Request:
-    if not len(matches.src) and model == "pnp":
-        matches = matches._replace(src=np.empty((0, 3)))
+    if not len(matches.src) and (shapes := models.dimensions(model)):  # an empty list has no columns to go by
+        given = matches.src.shape[1], matches.dst.shape[1]
+        src, dst = (np.empty((0, size)) for size in (given if given in shapes else shapes[0]))
+        matches = matches._replace(src=src, dst=dst)
     src_dimension, dst_dimension = matches.src.shape[1], matches.dst.shape[1]
     auto = isinstance(model, str) and model == "auto"
     if auto and (src_dimension != dst_dimension or prior is not None):
@@ -77,16 +78,9 @@ def resolve(matches: Matches, model: str, camera: Any, distortion: Any, reflecti
     pose_class = models.nested(src_dimension)[-1] if auto else models.lookup(model, src_dimension, dst_dimension)
     if reflection not in (None, True, False):
         raise ValueError(f"reflection must be True, False or None; got {reflection!r}")
-    request = Request(pose_class, matches, auto, reflection, None if prior is None else _prior(prior, pose_class))
-    if pose_class.name == "fundamental":
-        return request._replace(reflection=None)
-    if pose_class.name != "pnp":
-        if camera is not None or distortion is not None:
-            raise ValueError(f"camera and distortion apply to model 'pnp' only, not to {model!r}")
-        return request
-    lens = Camera.checked(camera, distortion)
-    rays, stretch, reached = seen_by(lens, matches)
-    return request._replace(matches=rays, reflection=False, lens=lens, stretch=stretch, reached=reached)
+    seen = pose_class.prepare(matches, camera, distortion)
+    belief = None if prior is None else _prior(prior, pose_class)
+    return Request(pose_class, seen.matches, auto, reflection, belief, seen.lens, seen.stretch, seen.reached)
 
 
 def suggest_prior(request: Request, prior: Any) -> Request:
@@ -96,7 +90,7 @@ def suggest_prior(request: Request, prior: Any) -> Request:
     if (
         mean is None
         or matches.hypotheses is not None
-        or pose_class.name == "fundamental"
+        or not pose_class.maps_points
         or len(mean) != pose_class.src_dimension + 1
     ):
         return request

@@ -7,14 +7,14 @@ import numpy as np
 from .. import models
 from ..bayes import degeneracy
 from ..bayes.fit import fit_class
-from ..bayes.gaussian import conventional, read_posterior
+from ..bayes.summary import read_posterior
 from ..clusters import schedule
 from ..clusters.likelihood import TAIL
 from ..clusters.search import Search
 from ..field.problem import Options, Problem, prepare
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
-from ..kernels.records import CAMERA, EPIPOLAR, Array
+from ..kernels.records import Array
 from ..results import Clustering, Pose
 from .arguments import Request
 from .trusted import Undetermined, posterior, with_twin
@@ -52,11 +52,11 @@ def _weighted_members(pose: Pose, request: Request, problem: Problem) -> Matches
 def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose | None:
     """The pose with what the engine leaves out: a stated prior, the choice of class, and degenerate layouts."""
     pose_class = request.pose_class
-    if not (thin or request.auto or request.prior is not None or pose_class.framing == EPIPOLAR):
+    if not (thin or request.auto or request.prior is not None or pose_class.planar):
         return pose
     noise = pose.noise / request.dst_unit
-    if pose_class.framing == EPIPOLAR and request.prior is None:
-        wider = degeneracy.with_free_epipole(_members(pose, request, problem), pose.gaussian, noise)
+    if pose_class.planar and request.prior is None:
+        wider = degeneracy.with_free_epipole(pose_class, _members(pose, request, problem), pose.gaussian, noise)
         return replace(pose, gaussian=wider) if wider else pose
     members = _weighted_members(pose, request, problem)
     if request.auto:
@@ -72,11 +72,11 @@ def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose
         if request.prior is not None:
             unaided = fit_class(pose_class, members, request.allows_mirrors(pose_class), "flat", start=pose.gaussian)
             conflict = max(fit.misfit - unaided.misfit - pose_class.freedom, 0.0)
-        pose = replace(pose, model=pose_class.name, gaussian=fit.gaussian, log_odds=pose.log_odds - conflict)
+        pose = replace(pose, pose_class=pose_class, gaussian=fit.gaussian, log_odds=pose.log_odds - conflict)
         within = _distances(pose, request.matches.take(pose.indices)) <= problem.options.threshold
         pose.indices = pose.indices[within]
         return pose if pose.log_odds and pose.log_odds > 0 and within.sum() > pose_class.minimal else None
-    return with_twin(pose, request, members) if pose_class.framing == CAMERA else pose
+    return with_twin(pose, request, members) if pose_class.needs_camera else pose
 
 
 def _poses(request: Request, search: Search, chosen: list[int]) -> tuple[list[Pose], bool]:
@@ -89,10 +89,8 @@ def _poses(request: Request, search: Search, chosen: list[int]) -> tuple[list[Po
     for rank, slot in enumerate(chosen):
         matrix, gaussian, noise, thin = read_posterior(pose_class, posteriors, rank)
         rows, thin_first = (labels == rank).nonzero()[0], thin_first if rank else thin
-        pose = Pose(
-            pose_class.name, gaussian, noise * request.dst_unit, source, rows, search.log_odds[slot], request.lens
-        )
-        pose.matrix = conventional(pose_class.name, matrix)  # the engine has it at hand
+        pose = Pose(pose_class, gaussian, noise * request.dst_unit, source, rows, search.log_odds[slot], request.lens)
+        pose.matrix = pose_class.conventional(matrix)  # the engine has it at hand
         if len(rows) > pose_class.minimal and (revised := _revised(pose, thin, request, search.problem)):
             poses.append(revised)
     if request.prior is not None:
@@ -102,8 +100,7 @@ def _poses(request: Request, search: Search, chosen: list[int]) -> tuple[list[Po
 
 def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
     """Whether a mirrored pose holds far more than `held` matches, when mirrors are not allowed."""
-    can_mirror = request.lens is None and request.pose_class.sample
-    if problem.options.reflection or not can_mirror or 2 * held > problem.size:
+    if problem.options.reflection or not request.pose_class.can_mirror or 2 * held > problem.size:
         return False
     sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
     mirrored = prepare(request.pose_class, sample, problem.options._replace(reflection=True, lazy=True))

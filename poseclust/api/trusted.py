@@ -6,12 +6,11 @@ import numpy as np
 
 from ..bayes import degeneracy
 from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, fit_class
-from ..bayes.gaussian import Gaussian
 from ..bayes.relinearised import ASSUMED_NOISE
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
-from ..kernels.records import CAMERA, EPIPOLAR, UNFOLDED
 from ..models import PoseClass
+from ..models.gaussian import Gaussian
 from ..models.parts import LEAST_ISOTROPY
 from ..results import Pose
 from .arguments import Request
@@ -22,12 +21,7 @@ class Undetermined(ValueError):
 
 
 def _undetermined(pose_class: PoseClass) -> Undetermined:
-    if pose_class.framing == EPIPOLAR:
-        cause = "one homography explains them, as for a planar scene or a camera that only turned"
-    else:
-        flat = "one plane or line" if pose_class.src_dimension == 3 and pose_class.unary == UNFOLDED else "one line"
-        cause = f"too many of the points coincide or lie on {flat}"
-    return Undetermined(f"these matches cannot fix a {pose_class.name} under a flat prior: {cause}")
+    return Undetermined(f"these matches cannot fix a {pose_class.name} under a flat prior: {pose_class.degeneracy}")
 
 
 def with_twin(pose: Pose, request: Request, matches: Matches) -> Pose:
@@ -48,15 +42,15 @@ def posterior(
 
     fit = fit_to(matches, start)
     has_spare = len(matches.src) * pose_class.constraints > pose_class.freedom
-    collapsed = not (has_spare or matches.noise or abs(fit.evenness) > LEAST_ISOTROPY)
+    collapsed = not (has_spare or matches.noise or abs(fit.isotropic) > LEAST_ISOTROPY)
     if fit.thin and (pressed := degeneracy.flattened(pose_class, matches, fit.gaussian, fit.noise)):
         fit = fit_to(pressed)
     elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
-    elif pose_class.framing == EPIPOLAR and (prior is None or prior == "flat"):
-        wider = degeneracy.with_free_epipole(matches, fit.gaussian, fit.noise)
+    elif pose_class.planar and (prior is None or prior == "flat"):
+        wider = degeneracy.with_free_epipole(pose_class, matches, fit.gaussian, fit.noise)
         fit = fit._replace(gaussian=wider, unfixed=2) if wider else fit
-    if prior == "flat" and (fit.unfixed or not abs(fit.evenness) > (1e-9 if has_spare else 1e-3)):
+    if prior == "flat" and (fit.unfixed or not abs(fit.isotropic) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)
     return fit
 
@@ -66,7 +60,7 @@ def _refuse_mirror(request: Request, pose_class: PoseClass, fit: Fit) -> None:
     if fit.misfit > len(matches.src) * 10 or (not matches.noise and fit.noise > 0.2 * fit.gaussian.dst.scale):
         mirrored = fit_class(pose_class, matches._replace(noise=0.0), True)
         upright = fit_class(pose_class, matches._replace(noise=0.0), False)
-        if mirrored.evenness < 0 and mirrored.noise < 0.05 * upright.noise and len(matches.src) > pose_class.minimal:
+        if mirrored.isotropic < 0 and mirrored.noise < 0.05 * upright.noise and len(matches.src) > pose_class.minimal:
             raise ValueError(
                 f"no {pose_class.name} fits these matches, but its mirror image would: pass reflection=True"
             )
@@ -77,7 +71,7 @@ def fit_trusted(request: Request, method: str) -> Pose:
     count = len(matches.src)
     if method not in METHODS:
         raise ValueError(f"method must be one of {', '.join(METHODS)}; got {method!r}")
-    if method != METHODS[0] and (pose_class.name != "homography" or request.auto):
+    if method != METHODS[0] and (not pose_class.perspective or request.auto):
         raise ValueError(f"method {method!r} is for model 'homography' only")
     fewest = (
         pose_class.minimal if (prior is None or prior == "flat" or method != METHODS[0]) and not request.auto else 1
@@ -95,13 +89,13 @@ def fit_trusted(request: Request, method: str) -> Pose:
         fit = posterior(request, pose_class, matches, method)
     except BadCoordinate:
         refuse_coordinates(matches)
-    if pose_class.sample and request.lens is None and not request.allows_mirrors(pose_class):
+    if pose_class.can_mirror and not request.allows_mirrors(pose_class):
         _refuse_mirror(request, pose_class, fit)
     learnt = count * pose_class.constraints > pose_class.freedom or (isinstance(prior, Earlier) and prior.spare)
     source = "given" if matches.noise else "learnt" if learnt else "assumed"
     pose = Pose(
-        pose_class.name, fit.gaussian, fit.noise * request.dst_unit, source, np.arange(count), None, request.lens,
+        pose_class, fit.gaussian, fit.noise * request.dst_unit, source, np.arange(count), None, request.lens,
         steps=fit.steps, converged=fit.converged,
     )  # fmt: skip
-    flat_target = pose_class.framing == CAMERA and prior is None and fit.thin
+    flat_target = pose_class.needs_camera and prior is None and fit.thin
     return with_twin(pose, request, matches) if flat_target else pose

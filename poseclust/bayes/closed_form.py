@@ -5,11 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..inputs.validation import cholesky
 from ..kernels.algebra import apply, linear_part, row_of, set_column
 from ..kernels.buffers import new_fit
 from ..kernels.jit import entry
-from ..kernels.records import BLOCK, INFORMATION, PULL, SRC, WEIGHT, Array
-from .priors import MatrixNormal, cholesky
+from ..kernels.records import (
+    BLOCK,
+    INFORMATION,
+    PULL,
+    SRC,
+    WEIGHT,
+    Array,
+)
+from .priors import MatrixNormal
 from .update import add_block, clear
 
 _NINE = (4 * np.arange(3)[:, None] + np.arange(3)).ravel()

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from ..kernels.buffers import Matches
-from ..kernels.records import EPIPOLAR, THIN, UNFOLDED
-from ..models import PoseClass, lookup, nested
+from ..kernels.records import THIN
+from ..models import PoseClass, nested
+from ..models.gaussian import Gaussian
 from .fit import Fit, Fitter, fit_class
-from .gaussian import Gaussian
 
 _PLANAR = 2.0  # a homography that leaves less than this times a motion's noise explains it as well
 
@@ -19,22 +19,22 @@ def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     A fit would take those departures for knowledge of the direction across, and be sure of a wrong answer.
     """
     src = matches.src
-    if pose_class.framing == EPIPOLAR or len(src) * pose_class.constraints < pose_class.freedom + 6:
+    if not pose_class.span or len(src) * pose_class.constraints < pose_class.freedom + 6:
         return None
     centre = src.mean(axis=0)
     variances, axes = np.linalg.eigh(np.cov(src.T, bias=True))
     thin = (variances * matches.dst.var(axis=0).sum() <= 2 * noise**2 * variances.sum()) & (
         variances < THIN * variances[-1]
     )
-    if thin.sum() < (1 if pose_class.unary == UNFOLDED else 2) or not pose_class.sample:
+    if len(thin) - thin.sum() >= pose_class.span:
         return None
     return matches._replace(src=centre + (src - centre) @ axes[:, ~thin] @ axes[:, ~thin].T)
 
 
-def with_free_epipole(matches: Matches, gaussian: Gaussian, noise: float) -> Gaussian | None:
+def with_free_epipole(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> Gaussian | None:
     """If one homography H explains a motion, every F = [e]x H does: the posterior, wide along those."""
-    count, homography = len(matches.src), lookup("homography", 2, 2)
-    if count < 6:
+    count, homography = len(matches.src), pose_class.planar
+    if homography is None or count < 6:
         return None
     matches = matches._replace(noise=0.0).take(np.arange(0, count, 1 + count // 256))
     count, plane = len(matches.src), Fitter(homography, matches, True, 0.0).run()
@@ -46,12 +46,12 @@ def with_free_epipole(matches: Matches, gaussian: Gaussian, noise: float) -> Gau
             break
     if not plane.noise < max(_PLANAR * noise, 1e-7 * gaussian.dst.scale):
         return None
-    matrix = plane.gaussian.between("homography", gaussian.src, gaussian.dst).mean
+    matrix = homography.between(plane.gaussian, gaussian.src, gaussian.dst).mean
     # One sigma along these outweighs the mean, whose epipole is only what the noise picked.
     family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) * (3 / np.linalg.norm(matrix))
     span, root = np.linalg.qr(family.reshape(3, 9).T).Q, gaussian.root.reshape(-1, 9)
     across = (root - root @ span @ span.T).reshape(-1, 3, 3)  # what the fit says along them is arbitrary
-    return gaussian._replace(root=np.concatenate([across, family])).regauged("fundamental")
+    return pose_class.regauged(gaussian._replace(root=np.concatenate([across, family])))
 
 
 def twin_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> tuple[Fit, float] | None:

@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.buffers import Matches, new_fit, write_precisions
-from ..kernels.records import CAMERA, PLAIN_ROWS, POSTERIOR, SAME_SCALE, SETUP, UNFOLDED, WEIGHTED_ROWS, Array
+from ..kernels.buffers import Matches, entries, new_fit, padded, write_precisions
+from ..kernels.records import PLAIN_ROWS, WEIGHTED_ROWS, Array, Posterior, Setup
 from ..models import PoseClass
+from ..models.gaussian import Frame, Gaussian
 from .closed_form import MOST_ALTERNATIONS, alternate, direct_linear_transform
-from .gaussian import Frame, Gaussian, entries, padded, read_posterior
 from .priors import Constraints, MatrixNormal, Near, NearlyAffine, whitened
-from .relinearised import TASK, fit_matches
+from .relinearised import Task, fit_matches
+from .summary import read_posterior
 
 METHODS = ("relinearised", "single-pass", "alternation", "alternation-from-dlt", "dlt")
 _MOST_STEPS = 100
@@ -40,7 +41,7 @@ class Fit(NamedTuple):
     steps: int
     converged: bool
     unfixed: int  # directions that the matches leave open
-    evenness: float
+    isotropic: float
     misfit: float  # negative log posterior at the mean, less constants
     occam: float
 
@@ -51,7 +52,7 @@ class BadCoordinate(ValueError):
 
 @cache
 def _setup_for(pose_class: PoseClass, reflection: bool) -> Array:
-    setups = np.zeros(1, SETUP)
+    setups = Setup.zeros()
     pose_class.describe(setups[0])
     setups["reflection"], setups["frames"][0, :, 3] = reflection, 1
     return setups
@@ -85,13 +86,13 @@ class Fitter(NamedTuple):
             centred = local - local.mean(axis=0)
             fit.scatter[: local.shape[1], : local.shape[1]] = centred.T @ centred / len(local)
         noise = (matches.noise, math.inf) if matches.noise else self.earlier_noise
-        tasks = np.array([(start is not None, flip, self.prior_weight, most_steps, *noise)], TASK)
+        tasks = np.array([(start is not None, flip, self.prior_weight, most_steps, *noise)], Task.dtype)
         count = len(matches.src)
         points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, count))
         if matches.precisions is not None:
             write_precisions(points, matches.precisions)
         rows, centre = (_NO_ROWS, _NO_CENTRE) if self.constraints is None else map(padded, self.constraints)
-        posteriors = np.zeros(1, POSTERIOR)
+        posteriors = Posterior.zeros()
         setups, members = _setup_for(self.pose_class, self.reflection), np.empty(count, np.uint32)
         report = fit_matches(setups, fits, tasks, matches.src, matches.dst, points, members, rows, centre, posteriors)
         if report[0] < 0:
@@ -116,7 +117,7 @@ class Fitter(NamedTuple):
 def _behind(fitter: Fitter, fit: Fit) -> float:
     """A prohibitive cost if a camera pose has points behind it."""
     depths = fit.gaussian.src.homogeneous(fitter.matches.src) @ fit.gaussian.mean[-1]
-    return 1e100 if fitter.pose_class.framing == CAMERA and not depths.min() > 0 else 0.0
+    return 1e100 if fitter.pose_class.needs_camera and not depths.min() > 0 else 0.0
 
 
 @cache
@@ -155,7 +156,7 @@ def _prior_frames(pose_class: PoseClass, prior: Prior, own: Gaussian, matches: M
         src = Frame(tuple(corners.mean(axis=0)), math.sqrt(corners.var(axis=0).mean() / 3) or src.scale)
     elif isinstance(prior, Near) and pose_class.sample and not np.ptp(matches.src, axis=0).any():
         raise ValueError("prior Near needs a region when the src points have no extent: give the image's corners")
-    return src, dst._replace(scale=src.scale) if pose_class.framing == SAME_SCALE else dst
+    return src, dst._replace(scale=src.scale) if pose_class.same_scale else dst
 
 
 def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
@@ -196,27 +197,27 @@ def fit_class(
     """The posterior of one class. `dst_unit` is how many of the user's dst units one of `matches.dst` is."""
     fitter = Fitter(pose_class, matches, reflection, 1.0 if prior is None else 0.0)
     plain = prior is None or isinstance(prior, str)
-    if plain and method == METHODS[0] and start is None and pose_class.framing != CAMERA:
+    if plain and method == METHODS[0] and start is None and not pose_class.needs_camera:
         fit = fitter.run()
         # Few noisy matches can look mirrored by chance, and mirrors are rare.
-        if (fit.evenness > 0 and fit.converged) or pose_class.unary != UNFOLDED or prior is not None:
+        if (fit.isotropic > 0 and fit.converged) or not pose_class.shears or prior is not None:
             return fit
         upright = fitter._replace(reflection=False)
         other = upright.run(fit.gaussian._replace(mean=np.eye(len(fit.gaussian.mean))))
         return other if other.misfit < fit.misfit + 5 and other.noise <= fit.noise * 1.001 else fit
 
-    own = start or fitter.run(most_steps=0 if pose_class.framing == CAMERA else _MOST_STEPS).gaussian
+    own = start or fitter.run(most_steps=0 if pose_class.needs_camera else _MOST_STEPS).gaussian
     enough = len(matches.src) >= pose_class.minimal
-    starts = _camera_starts(fitter, own) if pose_class.framing == CAMERA and start is None and enough else [own]
+    starts = _camera_starts(fitter, own) if pose_class.needs_camera and start is None and enough else [own]
     if not (prior is None or isinstance(prior, str)):
         src, dst = _prior_frames(pose_class, prior, own, matches)
         if isinstance(prior, Earlier):
-            constraints = whitened(prior.gaussian.between(pose_class.name, src, dst))
+            constraints = whitened(pose_class.between(prior.gaussian, src, dst))
             fitter = fitter._replace(earlier_noise=(prior.noise, prior.spare))
         else:
             constraints = prior.constraints(pose_class, src, dst, dst_unit)
         fitter = fitter._replace(constraints=constraints)
-        starts = [each.between(pose_class.name, src, dst) for each in starts if enough]
+        starts = [pose_class.between(each, src, dst) for each in starts if enough]
         starts.append(Gaussian(constraints.centre, own.root[:0], src, dst))
     fit = fitter.best_of(starts)
     return fit if method == METHODS[0] else _by_closed_form(fitter, fit.gaussian, method)

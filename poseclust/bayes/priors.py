@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..inputs.validation import cholesky
 from ..kernels.records import Array
 from ..models import PoseClass
-from .gaussian import Frame, Gaussian
+from ..models.gaussian import Frame, Gaussian
 
 
 class Constraints(NamedTuple):
@@ -18,22 +19,6 @@ class Constraints(NamedTuple):
 
     rows: Array  # (k, rows, columns) of the pose
     centre: Array
-
-
-def cholesky(name: str, covariances: Array) -> Array:
-    """The factor of one covariance or of a stack, with an error that names the first bad one."""
-    stack = covariances.reshape(-1, *covariances.shape[-2:])
-    sound = np.isfinite(stack).all(axis=(1, 2))
-    if sound.all():
-        sound = np.abs(stack - stack.transpose(0, 2, 1)).max(axis=(1, 2)) <= 1e-6 * np.abs(stack).max(axis=(1, 2))
-        try:
-            if sound.all():
-                return np.linalg.cholesky(covariances)
-        except np.linalg.LinAlgError:
-            spectra = np.linalg.eigvalsh(stack)
-            sound = spectra[:, 0] > 1e-14 * spectra[:, -1]
-    where = f"row {sound.argmin()} of {name}" if covariances.ndim == 3 else name
-    raise ValueError(f"{where} must be finite, symmetric and positive definite; got {stack[sound.argmin()].tolist()}")
 
 
 def _square(name: str, value: ArrayLike, size: int | None = None) -> Array:
@@ -82,7 +67,7 @@ class NearlyAffine:
         _positive("perspective", self.perspective)
 
     def constraints(self, pose_class: PoseClass, src: Frame, dst: Frame, dst_unit: float) -> Constraints:
-        if pose_class.name != "homography":
+        if not pose_class.perspective:
             raise ValueError(f"prior NearlyAffine is for a homography, not for {pose_class.name!r}")
         rows = np.zeros((2, 3, 3))
         rows[[0, 1], 2, [0, 1]] = 1 / self.perspective
@@ -112,9 +97,9 @@ class Near:
         return np.array(list(product(*zip(box.min(axis=0), box.max(axis=0), strict=True))))
 
     def constraints(self, pose_class: PoseClass, src: Frame, dst: Frame, dst_unit: float) -> Constraints:
-        if pose_class.name == "fundamental":
-            raise ValueError("prior Near needs a class that maps points; for a fundamental matrix give a Pose")
-        mean = certain(pose_class, self.matrix).between(pose_class.name, src, dst).mean
+        if not pose_class.maps_points:
+            raise ValueError("prior Near needs a class that maps points; for two views give a Pose")
+        mean = pose_class.between(certain(pose_class, self.matrix), src, dst).mean
         every_entry = np.eye(mean.size).reshape(-1, *mean.shape)
         slopes = Gaussian(mean, every_entry, src, dst).project(self.corners(src))[1].reshape(-1, *mean.shape)
         return Constraints(slopes * (dst_unit / self.within * math.sqrt(pose_class.freedom / len(slopes))), mean)
@@ -142,6 +127,6 @@ class MatrixNormal:
     def constraints(self, pose_class: PoseClass, src: Frame, dst: Frame, dst_unit: float) -> Constraints:
         stated = certain(pose_class, self.mean)
         root = np.kron(np.linalg.cholesky(self.rows), np.linalg.cholesky(self.columns)).T.reshape(-1, *self.mean.shape)
-        if pose_class.name not in ("homography", "fundamental"):
+        if pose_class.fixed_last_row:
             root[:, -1] = 0  # the last row is fixed
-        return whitened(stated._replace(root=root[:, : len(stated.mean)]).between(pose_class.name, src, dst))
+        return whitened(pose_class.between(stated._replace(root=root[:, : len(stated.mean)]), src, dst))

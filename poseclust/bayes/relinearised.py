@@ -16,8 +16,8 @@ from ..kernels.algebra import (
     times_transpose,
 )
 from ..kernels.jit import entry, kernel
-from ..kernels.records import CAMERA, DST, LARGEST_COORDINATE, SRC, UNFOLDED, Array, Record, layout
-from ..models.base import call_chart, call_restart
+from ..kernels.records import DST, LARGEST_COORDINATE, SRC, Array, Fit, Record, Setup
+from ..models.contract import call_chart, call_restart
 from .frames import frame_matches
 from .summary import summarise, widening
 from .update import WIDEST, accumulate, advance, load_block, solve
@@ -28,14 +28,14 @@ _LEAST_VARIANCE = 1e-30
 _MOST_HALVINGS = 30
 _STILL = 1e-4  # converged once a step would gain less than this many nats
 
-TASK = layout(
-    started=bool,  # the fit's pose, hand, frames and scatter are given
-    flip=bool,  # start from the twin of `fit.pose`
-    prior_weight=float,  # of the default prior: 1 or 0
-    most_steps=int,
-    noise=float,  # in dst units: known if `noise_count` is infinite, otherwise as if learnt from that many residuals
-    noise_count=float,
-)
+
+class Task(Record):
+    started: bool  # the fit's pose, hand, frames and scatter are given
+    flip: bool  # start from the twin of `fit.pose`
+    prior_weight: float  # of the default prior: 1 or 0
+    most_steps: int
+    noise: float  # in dst units: known if `noise_count` is infinite, otherwise as if learnt from that many residuals
+    noise_count: float
 
 
 @kernel
@@ -52,11 +52,11 @@ def _load(src: Array, dst: Array, points: Array, members: Array) -> bool:
 
 
 @kernel
-def _begin(setup: Record, fit: Record, points: Array, members: Array) -> None:
+def _begin(setup: Setup, fit: Fit, points: Array, members: Array) -> None:
     """Start from the best affine map, or for the stiffer classes from the cross-covariance, which `chart` projects."""
     linear, dimension = linear_part(fit.cross), setup.dst_dimension
     fit.hand = -1.0 if setup.reflection and determinant(linear, dimension) < -1e-12 else 1.0
-    if setup.unary == UNFOLDED or setup.start:
+    if setup.shears or setup.start:
         scatter = blend(linear_part(fit.scatter), IDENTITY, 1e-3)
         adjugate = cofactors(scatter)
         linear = blend(ZEROS, times_transpose(linear, adjugate), 1 / dot(scatter[0], adjugate[0]))
@@ -69,18 +69,18 @@ def _begin(setup: Record, fit: Record, points: Array, members: Array) -> None:
 
 
 @kernel
-def _prior_energy(fit: Record, freedom: int, weight: float, rows: Array, centre: Array, variance: float) -> float:
+def _prior_energy(fit: Fit, freedom: int, weight: float, rows: Array, centre: Array, variance: float) -> float:
     """Twice the priors' negative log density. The stated one, |rows (pose - centre)|^2, also joins the sums."""
     energy = 0.0
     for a in range(freedom):
         position = 0.0
         for k in range(16):
-            position += fit.flat_basis[a, k] * fit.flat_pose[k]
+            position += fit.basis[a, k >> 2, k & 3] * fit.pose[k >> 2, k & 3]
         energy += weight * fit.stiffness[a] * position * position
     for row in range(len(rows)):
         miss = 0.0
         for k in range(16):
-            miss += rows[row, k] * (centre[k] - fit.flat_pose[k])
+            miss += rows[row, k] * (centre[k] - fit.pose[k >> 2, k & 3])
         energy += miss * miss
         for k in range(16):
             fit.gradient[k] += variance * miss * rows[row, k]
@@ -90,7 +90,7 @@ def _prior_energy(fit: Record, freedom: int, weight: float, rows: Array, centre:
 
 
 @kernel
-def _occam(fit: Record, freedom: int, variance: float, prior_weight: float) -> float:
+def _occam(fit: Fit, freedom: int, variance: float, prior_weight: float) -> float:
     """The log of the prior's volume over the posterior's."""
     nats = 0.0
     for a in range(freedom):
@@ -113,14 +113,14 @@ def fit_matches(
     if not _load(src, dst, points, members):
         return -1, False, 0, 0.0, 0.0, 0.0
     if not task.started:
-        frame_matches(setup, fit, points, members, 1, setup.framing)
+        frame_matches(setup, fit, points, members, 1, setup.same_scale)
         _begin(setup, fit, points, members)
     if task.flip:
-        call_chart(setup.chart, fit)
+        call_chart(setup.chart, setup, fit)
         call_restart(setup.twin, fit)
 
     unit, freedom = fit.frames[1, 3], setup.freedom
-    assumed = (ASSUMED_NOISE / (max(abs(fit.pose[3, 3]), 1.0) if setup.framing == CAMERA else 1.0)) ** 2
+    assumed = (ASSUMED_NOISE / (max(abs(fit.pose[3, 3]), 1.0) if not setup.scales_dst else 1.0)) ** 2
     spare = max(setup.constraints * count - freedom, 0)
     known, evidence = task.noise_count == math.inf, spare + task.noise_count
     variance = noise = (task.noise / unit) ** 2
@@ -128,14 +128,14 @@ def fit_matches(
     last_squares = last_energy = energy = math.inf
     converged = False
     while True:
-        evenness = call_chart(setup.chart, fit)
+        isotropic = call_chart(setup.chart, setup, fit)
         accumulate(setup, fit, points, members, 1, 0.0, 1.0)
         energy = _prior_energy(fit, freedom, task.prior_weight, rows, centre, 0.0)
         better = fit.squares + variance * energy <= (last_squares + variance * last_energy) * (1 + 1e-9) + 1e-26
         if steps and halvings < _MOST_HALVINGS and not better:
             halvings += 1  # the step overshot
             for k in range(16):
-                fit.flat_pose[k] = (fit.flat_pose[k] + posterior.flat_mean[k]) / 2
+                fit.pose[k >> 2, k & 3] = (fit.pose[k >> 2, k & 3] + posterior.mean[k >> 2, k & 3]) / 2
             continue
         # What a fit with no prior would leave shows the noise, so that exact data stays exact.
         unexplained = max(fit.squares - solve(fit, freedom, _LEAST_VARIANCE, 0.0), 0.0)
@@ -155,16 +155,16 @@ def fit_matches(
             break
         last_squares, last_energy, steps, halvings = fit.squares, energy, steps + 1, 0
         for k in range(16):
-            posterior.flat_mean[k] = fit.flat_pose[k]
-        advance(fit, freedom, 1.0, fit.flat_pose)
+            posterior.mean[k >> 2, k & 3] = fit.pose[k >> 2, k & 3]
+        advance(fit, freedom, 1.0, fit.pose)
 
     if converged and task.most_steps:
-        advance(fit, freedom, 1.0, fit.flat_pose)
-        call_chart(setup.chart, fit)
+        advance(fit, freedom, 1.0, fit.pose)
+        call_chart(setup.chart, setup, fit)
     if not evidence:
         variance = noise = assumed
         solve(fit, freedom, variance, 0.0)
     occam = _occam(fit, freedom, variance, task.prior_weight)
     summarise(setup, fit, variance, posterior)
     posterior.noise = math.sqrt(noise) * unit
-    return steps, converged, unfixed, evenness, (fit.squares / variance + energy) / 2, occam
+    return steps, converged, unfixed, isotropic, (fit.squares / variance + energy) / 2, occam

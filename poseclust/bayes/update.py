@@ -23,16 +23,17 @@ from ..kernels.records import (
     SRC,
     WEIGHT,
     Array,
-    Record,
+    Fit,
+    Setup,
 )
-from ..models.base import call_linearise
+from ..models.contract import call_linearise
 
 # A direction that nothing else fixes still has this prior standard deviation, in spreads or radians.
 WIDEST = 10.0
 
 
 @kernel
-def clear(fit: Record) -> None:
+def clear(fit: Fit) -> None:
     fit.weights = fit.squares = fit.pulls = fit.slopes = fit.plain_squares = 0.0
     for row in range(16):
         fit.gradient[row] = 0
@@ -41,7 +42,7 @@ def clear(fit: Record) -> None:
 
 
 @kernel
-def load_block(fit: Record, points: Array, members: Array, first: int, stride: int) -> int:
+def load_block(fit: Fit, points: Array, members: Array, first: int, stride: int) -> int:
     """Copy every `stride`th member from `first` into the block, in the fit's frames. Returns how many it took."""
     block, count = fit.block, min(BLOCK, (len(members) - first + stride - 1) // stride)
     src_centre, src_factor = row_of(fit.frames, 0), 1 / fit.frames[0, 3]
@@ -58,7 +59,7 @@ def load_block(fit: Record, points: Array, members: Array, first: int, stride: i
 
 
 @kernel
-def _moments(fit: Record, row: int) -> tuple[float, Vec, Vec, Vec]:
+def _moments(fit: Fit, row: int) -> tuple[float, Vec, Vec, Vec]:
     """Sums of one weighted row of the block times 1; times x, y, z; times xx, xy, xz; and times yy, yz, zz."""
     block, total, first, by_x, rest = fit.block, 0.0, ZERO, ZERO, ZERO
     for i in range(fit.count):
@@ -71,7 +72,7 @@ def _moments(fit: Record, row: int) -> tuple[float, Vec, Vec, Vec]:
 
 
 @kernel
-def add_block(fit: Record, idle_row: int) -> None:
+def add_block(fit: Fit, idle_row: int) -> None:
     """Add the block's Kronecker products to the sums. The pose's `idle_row` is not in use."""
     for a in range(4):
         for b in range(a, 5):  # b = 4 stands for the pull
@@ -93,9 +94,7 @@ def add_block(fit: Record, idle_row: int) -> None:
 
 
 @kernel
-def accumulate(
-    setup: Record, fit: Record, points: Array, members: Array, stride: int, tail: float, variance: float
-) -> int:
+def accumulate(setup: Setup, fit: Fit, points: Array, members: Array, stride: int, tail: float, variance: float) -> int:
     """Sum the update at `fit.pose` over every `stride`th member, and return their number.
 
     Residuals are Student-t with 1 / `tail` degrees of freedom and squared scale `variance`; tail 0 is Gaussian.
@@ -128,7 +127,7 @@ def accumulate(
 
 
 @kernel
-def solve(fit: Record, freedom: int, variance: float, prior_weight: float) -> float:
+def solve(fit: Fit, freedom: int, variance: float, prior_weight: float) -> float:
     """Find `fit.step` on the tangent space, for noise of this variance and that much of the default prior.
 
     Returns the fall in weighted squared residuals that the step should bring.
@@ -138,16 +137,16 @@ def solve(fit: Record, freedom: int, variance: float, prior_weight: float) -> fl
         for k in range(16):
             fit.projected[k] = 0
         for k in range(16):
-            entry = fit.flat_basis[a, k]
+            entry = fit.basis[a, k >> 2, k & 3]
             if entry != 0:
                 pull += entry * fit.gradient[k]
-                position += entry * fit.flat_pose[k]
+                position += entry * fit.pose[k >> 2, k & 3]
                 for col in range(16):
                     fit.projected[col] += entry * fit.normal[k, col]
         for b in range(a + 1):
             value = 0.0
             for k in range(16):
-                value += fit.projected[k] * fit.flat_basis[b, k]
+                value += fit.projected[k] * fit.basis[b, k >> 2, k & 3]
             fit.factor[a, b] = value
         stiffness = variance * prior_weight * fit.stiffness[a]
         fit.factor[a, a] += stiffness + variance / WIDEST**2
@@ -162,9 +161,9 @@ def solve(fit: Record, freedom: int, variance: float, prior_weight: float) -> fl
 
 
 @kernel
-def advance(fit: Record, freedom: int, length: float, flat_pose: Array) -> None:
+def advance(fit: Fit, freedom: int, length: float, pose: Array) -> None:
     """Add `length` times the step to a pose."""
     for a in range(freedom):
         distance = length * fit.step[a]
         for k in range(16):
-            flat_pose[k] += distance * fit.flat_basis[a, k]
+            pose[k >> 2, k & 3] += distance * fit.basis[a, k >> 2, k & 3]

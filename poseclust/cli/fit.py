@@ -149,7 +149,7 @@ def _accuracy(pose: "Pose", matches: "MatchSet") -> str:
         f"The matches miss it by {np.sqrt(np.mean(misses**2)):.3g} (root mean square), "
         f"and at most by {misses.max():.3g}, at {unit} {matches.rows[pose.indices[misses.argmax()]]}."
     )
-    if pose.model == "fundamental":
+    if not pose.pose_class.maps_points:
         return text
     doubt = np.sqrt(np.trace(pose.transform_covariance(src), axis1=1, axis2=2).max())
     return f"{text}\nWhere it sends their src points is uncertain by up to {doubt:.3g}."

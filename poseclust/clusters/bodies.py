@@ -9,8 +9,8 @@ import math
 from ..field.sites import Sites
 from ..kernels.algebra import log
 from ..kernels.jit import entry, kernel
-from ..kernels.records import Array, Record
-from ..models.base import call_residuals
+from ..kernels.records import Array, Cluster
+from ..models.contract import call_residuals
 from .labelling import FINAL_ROUNDS, Labelling, Stage, hand_over, members_of, settle
 from .likelihood import REFIT_INERTIA, TAIL, Scratch, refit, restart
 
@@ -22,7 +22,7 @@ _STRAY = 30.0  # residuals count as no more than this many squared scales, since
 
 
 @kernel
-def _likelihood(stage: Stage, cluster: Record, members: Array) -> float:
+def _likelihood(stage: Stage, cluster: Cluster, members: Array) -> float:
     total, square = 0.0, stage.scratch.squares[:1]
     for match in members:
         call_residuals(stage.setup.residuals, cluster, stage.points, int(match), False, square)
@@ -31,13 +31,13 @@ def _likelihood(stage: Stage, cluster: Record, members: Array) -> float:
 
 
 @kernel
-def _explains(stage: Stage, cluster: Record, members: Array, apart: float) -> bool:
+def _explains(stage: Stage, cluster: Cluster, members: Array, apart: float) -> bool:
     """Whether one motion fits the members nearly as well as their own do, with the log likelihood `apart`."""
     return apart - _likelihood(stage, cluster, members) < _FREE_LOSS + _LOSS_EACH * len(members)
 
 
 @kernel
-def moves_alike(stage: Stage, part: Record, whole: Record, members: Array) -> bool:
+def moves_alike(stage: Stage, part: Cluster, whole: Cluster, members: Array) -> bool:
     """Whether the whole's motion already explains the part's members, so that a split would only be joined again."""
     some = members[:_SAMPLE]
     return _explains(stage, whole, some, _likelihood(stage, part, some))

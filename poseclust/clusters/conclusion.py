@@ -5,9 +5,9 @@ import math
 from ..bayes.summary import summarise, widening
 from ..bayes.update import accumulate, solve
 from ..field.sites import Sites
-from ..kernels.jit import entry, kernel, steady_entry
-from ..kernels.records import Array, Record
-from ..models.base import call_chart, call_residuals
+from ..kernels.jit import entry, kernel
+from ..kernels.records import Array, Cluster, Fit, Posterior, Setup
+from ..models.contract import call_chart, call_residuals
 from .labelling import OUTLIER, Labelling, cut_cost, members_of, new_cuts
 from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey, take_step
 
@@ -19,11 +19,11 @@ _NEGLIGIBLE = 5.0  # nats: lower odds than this are left out of a label's probab
 
 
 @kernel
-def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, posterior: Record) -> None:
+def _posterior(setup: Setup, fit: Fit, cluster: Cluster, points: Array, members: Array, posterior: Posterior) -> None:
     """Least squares, unless the residuals show heavy tails: then the Student-t weights, with Huber's covariance."""
     constraints = setup.constraints
     enter(setup, fit, cluster, points, members)
-    call_chart(setup.chart, fit)
+    call_chart(setup.chart, setup, fit)
     unit = fit.frames[1, 3] ** 2
     count = accumulate(setup, fit, points, members, 1, 1 / TAIL, cluster.variance / unit)
     spare, known = max(constraints * count - setup.freedom, 1), setup.known_variance / unit
@@ -45,7 +45,7 @@ def _posterior(setup: Record, fit: Record, cluster: Record, points: Array, membe
     posterior.noise = math.sqrt(noise) * posterior.frames[1, 3]
 
 
-@steady_entry
+@entry
 def conclude(
     setups: Array, fits: Array, points: Array, state: Labelling, chosen: Array, order: Array, first: Array,
     scratch: Scratch, posteriors: Array, row_labels: Array,

@@ -7,7 +7,18 @@ import numpy as np
 from ..bayes.update import accumulate
 from ..kernels.algebra import column, dot, log, minus, set_column
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, DST, PULL, SQUARE, SRC, WEIGHT, Array, Record
+from ..kernels.records import (
+    BLOCK,
+    DST,
+    PULL,
+    SQUARE,
+    SRC,
+    WEIGHT,
+    Array,
+    Cluster,
+    Fit,
+    Setup,
+)
 from .likelihood import TAIL, enter
 
 _REPEAT = 1.4  # members within this many noise scales of each other, on either side, count once
@@ -23,7 +34,7 @@ def log_choose(total: float, chosen: float) -> float:
 
 
 @kernel
-def log_odds(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, gains: Array) -> float:
+def log_odds(setup: Setup, fit: Fit, cluster: Cluster, points: Array, members: Array, gains: Array) -> float:
     """The members' gains, less the cluster's cost and the cost of picking them from all matches.
 
     Repeats are looked for among the first members; the rate at which new points still turn up stands for the rest.
@@ -59,7 +70,7 @@ def log_odds(setup: Record, fit: Record, cluster: Record, points: Array, members
 
 
 @kernel
-def is_warped(setup: Record, fit: Record, cluster: Record, points: Array, members: Array) -> bool:
+def is_warped(setup: Setup, fit: Fit, cluster: Cluster, points: Array, members: Array) -> bool:
     """Whether near members miss the pose in the same direction, and by much: a sign that it straddles two."""
     dst_spread = enter(setup, fit, cluster, points, members)
     variance, block = cluster.variance / fit.frames[1, 3] ** 2, fit.block

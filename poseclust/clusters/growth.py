@@ -5,7 +5,7 @@ import math
 from ..field.sites import Sites
 from ..kernels.algebra import apply, column, determinant, linear_part, log, minus, set_column, set_linear_part
 from ..kernels.jit import kernel
-from ..kernels.records import FIXED, SRC, Array, Record
+from ..kernels.records import SRC, Array, Cluster, Fit, Setup
 from .labelling import OUTLIER, Stage, hold_shares
 from .likelihood import refit, restart, set_scale, survey
 
@@ -39,7 +39,7 @@ def patch_around(sites: Sites, seed: int, most: int, out: Array) -> int:
 
 @kernel
 def begin(
-    setup: Record, fit: Record, cluster: Record, points: Array, site_pose: Array, patch: Array, variance: float
+    setup: Setup, fit: Fit, cluster: Cluster, points: Array, site_pose: Array, patch: Array, variance: float
 ) -> None:
     """Start a cluster from the pose of the patch's first site."""
     linear = linear_part(site_pose)
@@ -54,7 +54,7 @@ def begin(
 
 
 @kernel
-def grow(stage: Stage, cluster: Record, count: int, horizon: int, boldness: float) -> tuple[int, float]:
+def grow(stage: Stage, cluster: Cluster, count: int, horizon: int, boldness: float) -> tuple[int, float]:
     """Refit the cluster and gather the matches that prefer it, in turn, starting from the first `count` members.
 
     No label changes. Returns the number gathered before `horizon`, and about how far E would fall.
@@ -68,7 +68,7 @@ def grow(stage: Stage, cluster: Record, count: int, horizon: int, boldness: floa
             if refit(setup, stage.fit, cluster, stage.points, members[:count], 1 + count // _FIT_SAMPLE, _INERTIA) < 0:
                 return 0, -math.inf
         share = log(_OPTIMISM * count * whole)
-        doubt = boldness * _DOUBT * (setup.unary != FIXED) / count
+        doubt = boldness * _DOUBT * (setup.sample > 0) / count
         near = survey(setup, cluster, stage.points, horizon, doubt, stage.clusters[OUTLIER].share - share, scratch)
         before, count, surplus = count, 0, 0.0
         for index in range(near):
@@ -87,5 +87,5 @@ def grow(stage: Stage, cluster: Record, count: int, horizon: int, boldness: floa
 
 
 @kernel
-def worth_trying(cluster: Record, fall: float) -> bool:
+def worth_trying(cluster: Cluster, fall: float) -> bool:
     return fall > -_SHORTFALL * cluster.cost

@@ -3,11 +3,9 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from ..kernels.algebra import Vec, log
 from ..kernels.jit import kernel
-from ..kernels.records import Array, Record, layout
+from ..kernels.records import Array, Fit, Record, Setup
 from .evidence import log_odds
 from .likelihood import REFIT_INERTIA, Scratch, refit, survey
 
@@ -16,14 +14,14 @@ TRIAL_ROUNDS, FINAL_ROUNDS = 3, 30  # of refitting and relabelling
 _SETTLED = 0.125  # nats for each parameter: a refit that moves less has converged
 _MOST_CUT_COST = 1e3  # stands for an untruncated pair term
 
-TALLY = layout(
-    slots=np.int64,  # of `clusters` that have been used
-    cuts=np.int64,  # edges between two different clusters
-    saved_slots=np.int64,
-    saved_cuts=np.int64,
-    energy=np.float64,  # when last saved
-    moves=np.int64,  # rows of `history`
-)
+
+class Tally(Record):
+    slots: int  # of `clusters` that have been used
+    cuts: int  # edges between two different clusters
+    saved_slots: int
+    saved_cuts: int
+    energy: float  # when last saved
+    moves: int  # rows of `history`
 
 
 class Labelling(NamedTuple):
@@ -39,9 +37,9 @@ class Labelling(NamedTuple):
 class Stage(NamedTuple):
     """Everything that a cluster move works on."""
 
-    setup: Record
-    fit: Record
-    tally: Record
+    setup: Setup
+    fit: Fit
+    tally: Tally
     points: Array
     starts: Array
     adjacent: Array
@@ -52,7 +50,7 @@ class Stage(NamedTuple):
 
 
 @kernel
-def cut_cost(setup: Record) -> float:
+def cut_cost(setup: Setup) -> float:
     return min(setup.pair_weight * setup.truncation, _MOST_CUT_COST) if setup.pair_weight > 0 else 0.0
 
 

@@ -5,12 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..bayes.frames import frame_matches, reframe
+from ..bayes.frames import frame_matches
 from ..bayes.update import accumulate, advance, load_block, solve
 from ..kernels.algebra import IDENTITY, ZEROS, blend, column, determinant, dot, linear_part, log, minus, row_of
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, EPIPOLAR, PLAIN_ROWS, SAME_SCALE, SHARPNESS, SRC, SURPRISE, Array, Record
-from ..models.base import call_chart, call_locate, call_place, call_residuals, call_restart
+from ..kernels.records import (
+    BLOCK,
+    PLAIN_ROWS,
+    SHARPNESS,
+    SRC,
+    SURPRISE,
+    Array,
+    Cluster,
+    Fit,
+    Setup,
+)
+from ..models.contract import call_chart, call_locate, call_place, call_reframe, call_residuals, call_restart
 from ..models.parts import LEAST_ISOTROPY
 
 TAIL = 2.0  # degrees of freedom: real keypoint errors are far from Gaussian
@@ -44,7 +54,7 @@ class Scratch(NamedTuple):
 
 
 @kernel
-def set_scale(setup: Record, cluster: Record, variance: float, size: int) -> None:
+def set_scale(setup: Setup, cluster: Cluster, variance: float, size: int) -> None:
     """Set the cluster's squared scale and what follows from it: its peak density and its cost among `size` matches."""
     constraints, variance = setup.constraints, min(variance, setup.limit * _SCALE_OF_THRESHOLD**2)
     if setup.known_variance > 0:
@@ -61,44 +71,44 @@ def set_scale(setup: Record, cluster: Record, variance: float, size: int) -> Non
 
 
 @kernel
-def enter(setup: Record, fit: Record, cluster: Record, points: Array, members: Array) -> float:
+def enter(setup: Setup, fit: Fit, cluster: Cluster, points: Array, members: Array) -> float:
     """Put the cluster's pose in `fit`, in its members' own frames. Returns their spread in dst."""
     # Sampson's distance weighs the two views by their units, so a motion keeps their ratio.
-    framing = SAME_SCALE if setup.framing == EPIPOLAR else setup.framing
-    dst_spread = frame_matches(setup, fit, points, members, 1 + len(members) // _FRAME_SAMPLE, framing)
-    reframe(cluster.pose, fit.frames, True, setup.framing == EPIPOLAR, fit.pose)
+    same_scale = setup.same_scale or setup.constraints == 1
+    dst_spread = frame_matches(setup, fit, points, members, 1 + len(members) // _FRAME_SAMPLE, same_scale)
+    call_reframe(setup.reframe, cluster.pose, fit.frames, True, fit.pose)
     fit.hand = cluster.hand
     return dst_spread
 
 
 @kernel
-def restart(setup: Record, fit: Record, cluster: Record, points: Array, members: Array, address: int) -> None:
+def restart(setup: Setup, fit: Fit, cluster: Cluster, points: Array, members: Array, address: int) -> None:
     """Replace the cluster's pose by the one that the class's `start` or `twin` kernel makes of it and these matches."""
     enter(setup, fit, cluster, points, members)
     fit.count = load_block(fit, points, members, 0, -(-len(members) // BLOCK))
     call_restart(address, fit)
-    reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
+    call_reframe(setup.reframe, fit.pose, fit.frames, False, cluster.pose)
 
 
 @kernel
-def take_step(setup: Record, fit: Record, cluster: Record) -> float:
+def take_step(setup: Setup, fit: Fit, cluster: Cluster) -> float:
     """Move the fit and the cluster by the step that `solve` found. Returns the new pose's isotropy."""
-    advance(fit, setup.freedom, 1.0, fit.flat_pose)
-    evenness = call_chart(setup.chart, fit)
-    reframe(fit.pose, fit.frames, False, setup.framing == EPIPOLAR, cluster.pose)
-    return evenness
+    advance(fit, setup.freedom, 1.0, fit.pose)
+    isotropic = call_chart(setup.chart, setup, fit)
+    call_reframe(setup.reframe, fit.pose, fit.frames, False, cluster.pose)
+    return isotropic
 
 
 @kernel
 def refit(
-    setup: Record, fit: Record, cluster: Record, points: Array, members: Array, stride: int, inertia: float
+    setup: Setup, fit: Fit, cluster: Cluster, points: Array, members: Array, stride: int, inertia: float
 ) -> float:
     """One reweighted Wiener update of the cluster's pose and scale; the old scale counts as `inertia` residuals.
 
     Returns about how many nats the fit still moved, or -1 if the pose has collapsed or has a forbidden mirror.
     """
     dst_spread = enter(setup, fit, cluster, points, members)
-    call_chart(setup.chart, fit)
+    call_chart(setup.chart, setup, fit)
     unit = fit.frames[1, 3] ** 2
     variance = cluster.variance / unit
     used = accumulate(setup, fit, points, members, stride, 1 / TAIL, variance)
@@ -110,7 +120,7 @@ def refit(
         else min(variance, (fit.squares + inertia * variance) / (spare + inertia) + 1e-30)
     )
     fall = solve(fit, setup.freedom, shown, used / len(members))
-    evenness = take_step(setup, fit, cluster)
+    isotropic = take_step(setup, fit, cluster)
     learnt = (max(fit.squares - fall, 1e-4 * fit.squares) + inertia * variance) / (spare + inertia)
     set_scale(setup, cluster, learnt * unit, points.shape[1])
     for side in range(2):
@@ -119,9 +129,9 @@ def refit(
     cluster.frames[1, 3] = dst_spread
     if setup.place:
         call_place(setup.place, cluster, points, members)
-    cluster.hand = -1.0 if evenness < 0 else 1.0
+    cluster.hand = -1.0 if isotropic < 0 else 1.0
     if not (
-        (abs(evenness) if setup.reflection else evenness) > LEAST_ISOTROPY
+        (abs(isotropic) if setup.reflection else isotropic) > LEAST_ISOTROPY
         and dst_spread**2 > 2 * cluster.variance
         and fall >= 0
     ):
@@ -130,7 +140,7 @@ def refit(
 
 
 @kernel
-def _widen(cluster: Record, points: Array, doubt: float, bend: float, scale: float, squares: Array) -> None:
+def _widen(cluster: Cluster, points: Array, doubt: float, bend: float, scale: float, squares: Array) -> None:
     """Replace each residual by one that scores about the same as it would under a wider, and so lower, density."""
     centre, inverse_spread = row_of(cluster.frames, 0), 1 / cluster.frames[0, 3] ** 2
     for i in range(len(squares)):
@@ -143,7 +153,7 @@ def _widen(cluster: Record, points: Array, doubt: float, bend: float, scale: flo
 
 @kernel
 def survey(
-    setup: Record, cluster: Record, points: Array, horizon: int, doubt: float, least: float, scratch: Scratch
+    setup: Setup, cluster: Cluster, points: Array, horizon: int, doubt: float, least: float, scratch: Scratch
 ) -> int:
     """List the matches before `horizon` whose gain may pass `least`, with their gains. Returns their number.
 

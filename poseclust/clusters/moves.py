@@ -3,7 +3,7 @@
 import math
 
 from ..field.sites import Sites
-from ..kernels.jit import steady_entry
+from ..kernels.jit import entry
 from ..kernels.records import Array
 from .evidence import is_warped
 from .labelling import (
@@ -24,7 +24,7 @@ from .seeding import seed_clusters
 _MOST_TURNS = 3  # a split leaves matches and seeds for another turn
 
 
-@steady_entry
+@entry
 def move_clusters(
     setups: Array,
     fits: Array,

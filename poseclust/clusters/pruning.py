@@ -5,7 +5,7 @@ import math
 from ..kernels.algebra import log
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK
-from ..models.base import call_residuals
+from ..models.contract import call_residuals
 from .growth import grow
 from .labelling import OUTLIER, TRIAL_ROUNDS, Labelling, Stage, claim, hand_over, keep_if_lower, members_of, settle
 from .likelihood import REFIT_INERTIA, refit, restart

@@ -10,7 +10,7 @@ from ..field.filter import coherent_sites
 from ..field.layout import COARSER, Reach
 from ..field.problem import Problem
 from ..field.solve import solve_field
-from ..kernels.records import EPIPOLAR, SAME_SCALE, Array
+from ..kernels.records import Array
 from .search import Search
 
 _FIRST_LAZY, _LAZY_GROWTH = 16, 3
@@ -42,7 +42,7 @@ def _sites_needed(search: Search, size: int) -> float:
     if search.log_odds[best] < _DECISIVE:
         return math.inf
     share = search.counts[best] / search.problem.size
-    if search.problem.pose_class.framing == EPIPOLAR:
+    if search.problem.pose_class.constraints == 1:
         return _ENOUGH_FOR_MOTIONS * len(search.ranking) / share
     if share * size < _ENOUGH_SITES and search.held(best, size) >= _ENOUGH_SITES:
         return _ENOUGH_BY_CHANCE / share
@@ -52,7 +52,7 @@ def _sites_needed(search: Search, size: int) -> float:
 def _visit_lazily(search: Search) -> bool:
     """Widen the field until the best pose can be trusted. False if that takes every match."""
     size, total = _FIRST_LAZY, search.problem.size
-    if motions := search.problem.pose_class.framing == EPIPOLAR:
+    if motions := search.problem.pose_class.constraints == 1:
         size = _FIRST_FOR_MOTIONS
     while 5 * size < 4 * total:
         search.visit(Reach(size))
@@ -71,7 +71,7 @@ def _visit_lazily(search: Search) -> bool:
 def _visit_all(search: Search) -> None:
     """Coarse fields first, which also show the zoom for the finer ones."""
     problem = search.problem
-    learns_zoom = problem.pose_class.framing != SAME_SCALE and problem.matches.scales is None
+    learns_zoom = not problem.pose_class.same_scale and problem.matches.scales is None
     for level in range(int(math.log(max(problem.size / _COARSEST, 1), COARSER)), -1, -1):
         search.visit(Reach(problem.size // COARSER**level, search.zoom() if search.ranking and learns_zoom else 0.0))
     if not (search.ranking or problem.matches.binding):
@@ -113,7 +113,7 @@ def _visit_other_zooms(search: Search) -> None:
 def run(problem: Problem) -> Search:
     """Cluster the matches. Unless the search is lazy, its last field has a site for each of them."""
     search, pose_class, mrf = Search(problem), problem.pose_class, problem.options.mrf
-    keeps_distances = pose_class.framing == SAME_SCALE
+    keeps_distances = pose_class.same_scale
     if keeps_distances and pose_class.src_dimension == 3:
         free = mrf.metric == "joint" and mrf.scope is None and not problem.matches.binding
         if free and _visit_agreeing(search):
@@ -125,7 +125,7 @@ def run(problem: Problem) -> Search:
         _visit_all(search)
     if not (settled or keeps_distances) and mrf.metric == "joint":
         _visit_other_zooms(search)
-    if pose_class.framing == EPIPOLAR and len(search.ranking) > 1:
+    if pose_class.constraints == 1 and len(search.ranking) > 1:
         search.join_bodies()
     return search
 

@@ -7,10 +7,10 @@ from ..field.problem import Problem
 from ..field.snapshot import Snapshot
 from ..field.solve import Field, solve_field
 from ..kernels.buffers import new_fit
-from ..kernels.records import CLUSTER, EPIPOLAR, POSTERIOR, Array
+from ..kernels.records import Array, Cluster, Posterior
 from .bodies import join_bodies
 from .conclusion import conclude, label_probabilities
-from .labelling import OUTLIER, TALLY, Labelling
+from .labelling import OUTLIER, Labelling, Tally
 from .likelihood import Scratch
 from .moves import move_clusters
 
@@ -28,10 +28,10 @@ class Search:
         slots = min(size // 2, MOST_POSES + 1) + 3
         self.problem, self.fits = problem, new_fit()
         self.state = Labelling(
-            np.zeros(1, TALLY),
+            Tally.zeros(),
             np.zeros((2, size), np.uint32),
             np.zeros((2, size)),
-            np.empty((2, slots), CLUSTER),
+            Cluster.empty((2, slots)),
             np.empty((min(size + 8, _HISTORY), 3)),
         )
         self.scratch = Scratch(
@@ -47,7 +47,7 @@ class Search:
     def move_on(self, field: Field) -> None:
         problem, state, self.field = self.problem, self.state, field
         # A motion through two bodies leaves no pattern in its residuals, so it is always suspect.
-        suspect = self.warped or problem.pose_class.framing == EPIPOLAR
+        suspect = self.warped or problem.pose_class.constraints == 1
         splitting = suspect if problem.options.lazy else not problem.options.whole
         slots = move_clusters(
             problem.setups, self.fits, problem.points, field.sites, field.variance, state, self.scratch, splitting
@@ -91,7 +91,7 @@ class Search:
     def conclude(self, slots: list[int]) -> tuple[Array, Array]:
         """The POSTERIOR records of the slots, and each input row's place among them."""
         problem, chosen = self.problem, np.array(slots, np.int64)
-        posteriors, labels = np.zeros(len(chosen), POSTERIOR), np.empty(len(problem.first), np.int64)
+        posteriors, labels = Posterior.zeros(len(chosen)), np.empty(len(problem.first), np.int64)
         setups, points, order, first = problem.setups, problem.points, problem.order, problem.first
         conclude(setups, self.fits, points, self.state, chosen, order, first, self.scratch, posteriors, labels)
         return posteriors, labels

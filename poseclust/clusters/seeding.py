@@ -3,7 +3,7 @@
 from ..field.sites import Sites
 from ..kernels.algebra import log
 from ..kernels.jit import kernel
-from ..kernels.records import EPIPOLAR, SURPRISE, Array
+from ..kernels.records import SURPRISE, Array
 from .bodies import moves_alike
 from .growth import begin, grow, patch_around, worth_trying
 from .labelling import OUTLIER, TRIAL_ROUNDS, Labelling, Stage, claim, keep_if_lower, settle
@@ -49,7 +49,7 @@ def _try_seed(stage: Stage, sites: Sites, seed: int, variance: float, promise: A
     label, splitting = 1, stage.labels[seed] != OUTLIER
     while label < tally.slots and stage.clusters[label].count:
         label += 1
-    most = _PATCH if setup.framing != EPIPOLAR else _BODY_SPLIT_PATCH if splitting else _BODY_PATCH
+    most = _PATCH if setup.constraints > 1 else _BODY_SPLIT_PATCH if splitting else _BODY_PATCH
     cluster, count = stage.clusters[label], patch_around(sites, seed, most, members)
     for site in members[:count]:
         promise[site] = 0

@@ -4,14 +4,14 @@ import math
 
 from ..kernels.algebra import ZEROS, Mat, Vec, blend, log, minus, row_of, times, trace
 from ..kernels.jit import kernel
-from ..kernels.records import DST, SRC, SURPRISE, Array, Record
+from ..kernels.records import DST, SRC, SURPRISE, Array, Setup
 
 PER_CELL = 8  # matches in an average cell of the background histogram
 
 
 @kernel
 def _histogram(
-    setup: Record, points: Array, row: int, centre: Vec, scatter: Mat, cells: Array, crowding: Array
+    setup: Setup, points: Array, row: int, centre: Vec, scatter: Mat, cells: Array, crowding: Array
 ) -> float:
     """Put one side's points in cells. Their crowding is the log of their relative density, half mixed with 1.
 
@@ -43,7 +43,7 @@ def _histogram(
 
 @kernel
 def fill_background(
-    setup: Record, points: Array, src_centre: Vec, src_scatter: Mat, dst_centre: Vec, dst_scatter: Mat,
+    setup: Setup, points: Array, src_centre: Vec, src_scatter: Mat, dst_centre: Vec, dst_scatter: Mat,
     cells: Array, crowding: Array,
 ) -> None:  # fmt: skip
     """Fill the SURPRISE row of normalised points. The last two arrays are scratch."""

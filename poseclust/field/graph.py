@@ -6,7 +6,14 @@ import numpy as np
 
 from ..kernels.algebra import column, dot, minus, set_column
 from ..kernels.jit import count_bits, entry, kernel
-from ..kernels.records import DST, MOST_EDGES, MOST_NEIGHBOURS, SRC, Array, Record
+from ..kernels.records import (
+    DST,
+    MOST_EDGES,
+    MOST_NEIGHBOURS,
+    SRC,
+    Array,
+    SiteScratch,
+)
 
 LEAF = 32  # sites that share one list of candidates
 WINDOW = 4096  # leaves that candidates may come from, which bounds the work for each site
@@ -77,10 +84,17 @@ def _list_nearest(keys: Array, rows: Array, count: int, site: int, out: Array) -
 
 @kernel
 def nearest_matches(
-    points: Array, visit: Array, leaves: Array, leaf: int, zooms: Array, scope: float, bench: Record, nearest: Array
+    points: Array,
+    visit: Array,
+    leaves: Array,
+    leaf: int,
+    zooms: Array,
+    scope: float,
+    scratch: SiteScratch,
+    nearest: Array,
 ) -> None:
     """Fill `nearest` for the sites of one leaf. Distances in dst are divided by the site's zoom, or by the one zoom."""
-    candidates, rows, keys, reach, count = bench.candidates, bench.rows, bench.keys, np.float32(scope * scope), 0
+    candidates, rows, keys, reach, count = scratch.candidates, scratch.rows, scratch.keys, np.float32(scope * scope), 0
     for other in leaves[leaf]:
         first, last = leaf_bounds(visit, leaves, int(other))
         for match in visit[first:last]:

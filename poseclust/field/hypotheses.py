@@ -22,15 +22,15 @@ from ..kernels.algebra import (
     set_linear_part,
 )
 from ..kernels.jit import copy_run, entry, kernel
-from ..kernels.records import CAMERA, DST, LANES, PROPOSALS, SRC, UNFOLDED, Array, Record
-from ..models.base import PoseClass, call_propose
+from ..kernels.records import DST, LANES, PROPOSALS, SRC, Array, Setup, SiteScratch
+from ..models.contract import PoseClass, call_propose
 from .sites import AT_DST, AT_SRC
 
 _TOLERANCE = 0.1  # a neighbour's vote halves when it is missed by this share of its distance from the site
 _LANDSLIDE = 0.4  # the search stops once this share of the neighbours agree
 _CONVINCING = 5.0  # votes that chance hardly gives
 _MOST_GROUPS = 32  # of LANES proposals
-_SHARPNESS, _WEIGHT = 6, 7  # rows of `bench.voters`
+_SHARPNESS, _WEIGHT = 6, 7  # rows of `scratch.voters`
 
 
 @cache
@@ -39,10 +39,7 @@ def picks_for(pose_class: PoseClass, neighbours: int, reflection: bool) -> Array
 
     A row (a, b, c, hand) has proposal l draw on neighbours a + l, b + l and c + l.
     """
-    if pose_class.unary == UNFOLDED:
-        hands = [0 if reflection else 1]
-    else:
-        hands = [1, -1] if reflection or pose_class.framing == CAMERA else [1]
+    hands = pose_class.hands(reflection)
     # The neighbours stand in a ring, and a sample is a start and the gaps to the others.
     gaps = [(0, 0)]
     if pose_class.sample == 2:
@@ -56,8 +53,8 @@ def picks_for(pose_class: PoseClass, neighbours: int, reflection: bool) -> Array
 
 
 @kernel
-def _seat_voters(bench: Record, points: Array, site: int, neighbours: Array, least: float, most: float) -> None:
-    voters, count = bench.voters, len(neighbours)
+def _seat_voters(scratch: SiteScratch, points: Array, site: int, neighbours: Array, least: float, most: float) -> None:
+    voters, count = scratch.voters, len(neighbours)
     src, dst = column(points, SRC, site), column(points, DST, site)
     for seat in range(count):
         other = np.uint64(neighbours[seat])
@@ -76,20 +73,20 @@ def _seat_voters(bench: Record, points: Array, site: int, neighbours: Array, lea
 
 
 @kernel
-def _draw(bench: Record, sample: int, picks: Array, group: int) -> None:
+def _draw(scratch: SiteScratch, sample: int, picks: Array, group: int) -> None:
     for half in range(2):
         for neighbour in range(sample):
             for axis in range(6):
                 start = picks[group + half, neighbour]
-                copy_run(bench.voters[axis], start, bench.samples[6 * neighbour + axis], half * LANES, LANES)
+                copy_run(scratch.voters[axis], start, scratch.samples[6 * neighbour + axis], half * LANES, LANES)
         hand = np.float32(picks[group + half, 3])
         for lane in range(LANES):
-            bench.samples[-1, half * LANES + lane] = hand
+            scratch.samples[-1, half * LANES + lane] = hand
 
 
 @kernel
-def _vote(bench: Record, count: int) -> None:
-    maps, votes, voters, one = bench.maps, bench.votes, bench.voters, np.float32(1)
+def _vote(scratch: SiteScratch, count: int) -> None:
+    maps, votes, voters, one = scratch.maps, scratch.votes, scratch.voters, np.float32(1)
     for index in range(PROPOSALS):
         votes[index] = 0
     for seat in range(count):
@@ -102,36 +99,36 @@ def _vote(bench: Record, count: int) -> None:
 
 
 @kernel
-def _winner(bench: Record) -> int:
+def _winner(scratch: SiteScratch) -> int:
     """The proposal with most votes. Their bits sort as they do, with room for the index."""
     best = np.int32(0)
     for index in range(PROPOSALS):
-        votes = bench.votes[index] if bench.votes[index] > 0 else np.float32(0)
+        votes = scratch.votes[index] if scratch.votes[index] > 0 else np.float32(0)
         best = max(best, np.int32(np.float32(votes).view(np.int32) & -PROPOSALS | index))
     return int(best) % PROPOSALS
 
 
 @kernel
-def _proposal(bench: Record, index: int) -> Mat:
-    maps = bench.maps
+def _proposal(scratch: SiteScratch, index: int) -> Mat:
+    maps = scratch.maps
     return doubled(column(maps, 0, index)), doubled(column(maps, 3, index)), doubled(column(maps, 6, index))
 
 
 @kernel
-def _support(bench: Record, count: int, linear: Mat) -> Vec:
+def _support(scratch: SiteScratch, count: int, linear: Mat) -> Vec:
     """One map's votes, the sum of their squares, and its squared errors weighted by those."""
     votes = total = squares = 0.0
     for seat in range((count + LANES - 1) // LANES * LANES):
-        src, dst = doubled(column(bench.voters, SRC, seat)), doubled(column(bench.voters, DST, seat))
+        src, dst = doubled(column(scratch.voters, SRC, seat)), doubled(column(scratch.voters, DST, seat))
         error = minus(apply(linear, src), dst)
-        vote = bench.voters[_WEIGHT, seat] / (1 + bench.voters[_SHARPNESS, seat] * dot(error, error))
+        vote = scratch.voters[_WEIGHT, seat] / (1 + scratch.voters[_SHARPNESS, seat] * dot(error, error))
         votes, total, squares = votes + vote, total + vote * vote, squares + vote * vote * dot(error, error)
     return votes, total, squares
 
 
 @kernel
 def hypothesise(
-    setup: Record, bench: Record, points: Array, site: int, neighbours: Array, picks: Array, hints: Array,
+    setup: Setup, scratch: SiteScratch, points: Array, site: int, neighbours: Array, picks: Array, hints: Array,
     binding: bool, least: float, most: float, pose: Array,
 ) -> tuple[float, float]:  # fmt: skip
     """Fill the site's `pose`. Returns its strength (votes beyond its own sample) and its voters' mean squared error.
@@ -140,30 +137,30 @@ def hypothesise(
     The squared error that halves a vote is kept between `least` and `most`.
     """
     count = len(neighbours)
-    _seat_voters(bench, points, site, neighbours, least, most)
+    _seat_voters(scratch, points, site, neighbours, least, most)
     best, strength = (IDENTITY[0], IDENTITY[1], IDENTITY[2] if setup.dst_dimension == 3 else ZERO), -float(setup.sample)
     if len(hints):
         best = linear_part(hints[site])
-        strength = _support(bench, count, best)[0]  # a hint has used up no voters
+        strength = _support(scratch, count, best)[0]  # a hint has used up no voters
     for group in range(0, len(picks), 2):
         if binding or strength > _LANDSLIDE * count:
             break
-        _draw(bench, setup.sample, picks, group)
-        call_propose(setup.propose, bench)
-        _vote(bench, count)
-        winner = _winner(bench)
-        if bench.votes[winner] - setup.sample > strength:
-            best, strength = _proposal(bench, winner), bench.votes[winner] - setup.sample
+        _draw(scratch, setup.sample, picks, group)
+        call_propose(setup.propose, setup, scratch)
+        _vote(scratch, count)
+        winner = _winner(scratch)
+        if scratch.votes[winner] - setup.sample > strength:
+            best, strength = _proposal(scratch, winner), scratch.votes[winner] - setup.sample
     set_linear_part(pose, best)
     set_column(pose, 0, 3, column(hints[site], 0, 3) if binding else column(points, DST, site))
     set_column(pose, 0, AT_SRC, column(points, SRC, site))
     set_column(pose, 0, AT_DST, column(points, DST, site))
-    _, total, squares = _support(bench, count, best)
+    _, total, squares = _support(scratch, count, best)
     return max(strength, 0.0), squares / (max(total - setup.sample, 0.5) * setup.dst_dimension)
 
 
 @kernel
-def field_variance(setup: Record, strengths: Array, misfits: Array) -> float:
+def field_variance(setup: Setup, strengths: Array, misfits: Array) -> float:
     """The field's noise, squared: the geometric mean misfit of the convincing sites."""
     total = logs = 0.0
     for site in range(len(strengths)):

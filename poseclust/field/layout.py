@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.records import CANDIDATES, FIXED, SAME_SCALE, SRC, Array
+from ..kernels.records import CANDIDATES, SRC, Array
 from .graph import LEAF, WINDOW, agreeing_matches, nearest_leaves
 from .hypotheses import keypoint_frames
 from .problem import NOTHING, Problem
@@ -82,8 +82,8 @@ def hints_for(problem: Problem, reach: Reach) -> tuple[Array, Array]:
     one_zoom = np.array((math.inf if by_model else zoom,))
     if matches.hypotheses is not None:
         return one_zoom, _given_hypotheses(problem, matches.hypotheses[problem.order[:size]], size)
-    scales = NOTHING if matches.scales is None or pose_class.framing == SAME_SCALE else matches.scales
-    angles = NOTHING if matches.angles is None or pose_class.unary == FIXED else matches.angles
+    scales = NOTHING if matches.scales is None or pose_class.same_scale else matches.scales
+    angles = NOTHING if matches.angles is None or not pose_class.turns else matches.angles
     if scales is NOTHING and angles is NOTHING:
         return one_zoom, _NO_HINTS
     zooms, hints = np.empty(size), np.zeros((size if len(angles) else 0, 3, 4))

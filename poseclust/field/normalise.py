@@ -25,7 +25,7 @@ from ..kernels.algebra import (
     uniform,
 )
 from ..kernels.jit import entry, kernel
-from ..kernels.records import DST, LARGEST_COORDINATE, SAME_SCALE, SRC, Array
+from ..kernels.records import DST, LARGEST_COORDINATE, SRC, Array
 from .background import fill_background
 
 _STRAY = 5.0  # points farther than this many root-mean-square radii do not set the frame
@@ -135,7 +135,7 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
         set_column(points, DST, i, (dst[row, 0], dst[row, 1], dst[row, 2] if dst.shape[1] == 3 else 0.0))
     (src_centre, src_scatter), (dst_centre, dst_scatter) = _bulk(points, SRC), _bulk(points, DST)
     src_spread, dst_spread = math.sqrt(trace(src_scatter) / src.shape[1]), math.sqrt(trace(dst_scatter) / dst.shape[1])
-    set_frames(setup.frames, setup.framing, src_centre, src_spread, dst_centre, dst_spread)
+    set_frames(setup, setup.frames, setup.same_scale, src_centre, src_spread, dst_centre, dst_spread)
     src_scale, dst_scale = setup.frames[0, 3], setup.frames[1, 3]
     setup.spreads[0] = src_spread / src_scale if src_spread > 0 else 1.0
     setup.spreads[1] = dst_spread / dst_scale if dst_spread > 0 else 1.0
@@ -152,4 +152,4 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
         for i in range(size):
             values[i] = (values[i] - centre) * factor
     fill_background(setup, points, src_centre, src_scatter, dst_centre, dst_scatter, cells, counts)
-    return 1.0 if setup.framing == SAME_SCALE else setup.spreads[1] / setup.spreads[0]
+    return 1.0 if setup.same_scale else setup.spreads[1] / setup.spreads[0]

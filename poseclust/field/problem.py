@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.buffers import Matches, record_from, write_precisions
-from ..kernels.records import PLAIN_ROWS, SETUP, SHARPNESS, WEIGHTED_ROWS, Array
+from ..kernels.records import (
+    PLAIN_ROWS,
+    SHARPNESS,
+    WEIGHTED_ROWS,
+    Array,
+    Setup,
+)
 from ..models import PoseClass
 from .background import PER_CELL
 from .normalise import distinct_rows, normalise
@@ -29,7 +35,7 @@ class Options(NamedTuple):
 
 @lru_cache(maxsize=256)
 def setup_for(pose_class: PoseClass, options: Options) -> bytes:
-    setups = np.zeros(1, SETUP)
+    setups = Setup.zeros()
     setup, mrf = setups.view(np.recarray)[0], options.mrf
     pose_class.describe(setup)
     setup.reflection, setup.seed, setup.lazy = options.reflection, options.seed, options.lazy
@@ -78,7 +84,7 @@ def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Proble
     order = order[:size]
     if scores is not None and not ranked:
         order = order.take((-scores.take(order)).argsort())
-    setups = record_from(setup_for(pose_class, options), SETUP)
+    setups = record_from(setup_for(pose_class, options), Setup.dtype)
     if matches.noise:
         setups["known_variance"] = matches.noise**2
     points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, size))

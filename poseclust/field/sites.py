@@ -1,7 +1,7 @@
 """Site moves: each site takes a neighbour's pose, or solves its local quadratic, to lower U."""
 
 import math
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from ..kernels.algebra import (
     IDENTITY,
@@ -27,10 +27,11 @@ from ..kernels.algebra import (
     uniform,
 )
 from ..kernels.jit import entry, inlined, kernel
-from ..kernels.records import FIXED, LANES, ROTATION, UNFOLDED, Array, Record, layout
-from .potentials import DRIFT, pair_cost, unary_cost
+from ..kernels.records import LANES, Array, Record, Setup
+from ..models.contract import call_unary
+from .potentials import DRIFT, pair_cost
 
-# Rows of `bench.edges`, which describes one site's edges.
+# Rows of `scratch.edges`, which describes one site's edges.
 _OFFSET = 0  # P_j - P_i
 _THERE = 3  # f_j(P_j)
 _HERE = 6  # f_j(P_i)
@@ -40,7 +41,11 @@ _MISS = 11  # |f_j(P_i) - p_i|^2
 
 # A site's 3x6 `pose` holds its linear part, its shift, and then its match, which edges read along with them.
 AT_SRC, AT_DST = 4, 5
-SITE = layout(pose=(3, 6))
+
+
+class Site(Record):
+    pose: Annotated[Array, (3, 6)]
+
 
 _MOST_ADOPTIONS = 3  # neighbours' poses that one visit tries
 _NUDGE = 1e-7
@@ -53,7 +58,7 @@ class Sites(NamedTuple):
     starts: Array
     adjacent: Array
     uncut: Array  # for each entry of `adjacent`
-    poses: Array  # of SITE
+    poses: Array  # of Site
     strengths: Array
 
 
@@ -94,7 +99,7 @@ def _gather(sites: Sites, site: int, variance: float, edges: Array) -> int:
 
 @inlined
 def _site_terms(
-    setup: Record, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat, unmoved: bool
+    setup: Setup, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat, unmoved: bool
 ) -> Vec:
     """The likelihood, unary and pair terms that involve one site, were this its pose."""
     pair, potential, truncation = 0.0, setup.potential, setup.truncation
@@ -102,27 +107,27 @@ def _site_terms(
         difference = edges[_DIFFERENCE, edge] if unmoved else _disagreement(edges, edge, shift, linear)[2]
         pair += pair_cost(potential, difference, truncation)[0]
     error = minus(shift, dst)
-    return dot(error, error) / (2 * variance), unary_cost(setup, linear), setup.pair_weight * pair
+    return dot(error, error) / (2 * variance), call_unary(setup.unary, setup, linear)[0], setup.pair_weight * pair
 
 
 @kernel
-def _unary_model(setup: Record, linear: Mat) -> tuple[Mat, float]:
+def _unary_model(setup: Setup, linear: Mat) -> tuple[Mat, float]:
     """The unary term's gradient, by differences, and a bound on half its curvature."""
-    cost, mean_square = unary_cost(setup, linear), inner(linear, linear) / setup.dst_dimension
-    if setup.unary == UNFOLDED and cost == 0:
+    (cost, curvature), mean_square = call_unary(setup.unary, setup, linear), inner(linear, linear) / setup.dst_dimension
+    if curvature == 0:
         return ZEROS, 0.0
     gradient, nudge = ZEROS, _NUDGE * math.sqrt(mean_square)
     for row in range(setup.dst_dimension):
         for col in range(setup.src_dimension):
-            rise = unary_cost(setup, add_outer(linear, times(IDENTITY[row], nudge), IDENTITY[col])) - cost
+            nudged = add_outer(linear, times(IDENTITY[row], nudge), IDENTITY[col])
+            rise = call_unary(setup.unary, setup, nudged)[0] - cost
             gradient = add_outer(gradient, times(IDENTITY[row], rise / nudge), IDENTITY[col])
-    curvature = 50 * setup.determinant if setup.unary == UNFOLDED else 4 * setup.orthogonality + 3 * setup.determinant
-    return gradient, curvature * (max(mean_square, 1.0) ** 2 if setup.unary == ROTATION else 1 / mean_square)
+    return gradient, curvature
 
 
 @kernel
 def _solve(
-    setup: Record, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat, truncation: float
+    setup: Setup, edges: Array, degree: int, dst: Vec, variance: float, shift: Vec, linear: Mat, truncation: float
 ) -> tuple[Vec, Mat]:
     """The minimum of the quadratic that bounds the site's energy from above and touches it at this pose."""
     mass, pull = 0.5 / variance, times(minus(dst, shift), 0.5 / variance)
@@ -136,7 +141,7 @@ def _solve(
         mass, pull = mass + 2 * weight, add(pull, add(here, there, 1.0), weight)
         moment, scatter = add(moment, lever, 1.0), add_outer(scatter, lever, offset)
         torque = add_outer(torque, there, lever)
-    if setup.unary == FIXED:
+    if setup.sample == 0:
         return add(shift, pull, 1 / mass), linear
     gradient, curvature = _unary_model(setup, linear)
     # Eliminate the shift. The small ridge holds the linear part still where no edge reaches.
@@ -151,7 +156,7 @@ def _solve(
 
 @kernel
 def _move(
-    setup: Record,
+    setup: Setup,
     sites: Sites,
     site: int,
     edges: Array,
@@ -177,7 +182,7 @@ def _move(
             new_shift = column(edges, _HERE, edge)
             if edges[_MISS, edge] > 2 * variance * (energy + 4 * heat):
                 # Too far to take whole; its linear part, pinned to this match, may still join the edge.
-                if setup.unary == FIXED or edges[_MISS, edge] * edges[_INVERSE_UNIT, edge] > setup.truncation / 2:
+                if setup.sample == 0 or edges[_MISS, edge] * edges[_INVERSE_UNIT, edge] > setup.truncation / 2:
                     continue
                 new_shift = dst
             if tried == _MOST_ADOPTIONS:
@@ -210,7 +215,7 @@ def _move(
 
 
 @kernel
-def sweep(setup: Record, sites: Sites, visit: Array, variance: float, heat: float, clock: int, edges: Array) -> Vec:
+def sweep(setup: Setup, sites: Sites, visit: Array, variance: float, heat: float, clock: int, edges: Array) -> Vec:
     """Visit these sites, and return the change in U by term."""
     change = ZERO
     for site in visit:
@@ -222,7 +227,7 @@ def sweep(setup: Record, sites: Sites, visit: Array, variance: float, heat: floa
 
 
 @kernel
-def cut_edges(setup: Record, sites: Sites, visit: Array, variance: float, edges: Array) -> Vec:
+def cut_edges(setup: Setup, sites: Sites, visit: Array, variance: float, edges: Array) -> Vec:
     """Mark these sites' edges whose poses differ by less than the truncation, and return their share of U by term."""
     total = ZERO
     for site in visit:
@@ -237,9 +242,9 @@ def cut_edges(setup: Record, sites: Sites, visit: Array, variance: float, edges:
 
 
 @entry
-def describe_edges(setups: Array, sites: Sites, variance: float, benches: Array, out: Array) -> None:
+def describe_edges(setups: Array, sites: Sites, variance: float, scratches: Array, out: Array) -> None:
     """Fill the rows of `out` with the squared pose difference and the potential of each entry of `sites.adjacent`."""
-    setup, edges = setups[0], benches[0].edges
+    setup, edges = setups[0], scratches[0].edges
     for site in range(len(sites.visit)):
         for edge in range(_gather(sites, site, variance, edges)):
             difference = out[0, sites.starts[site] + edge] = edges[_DIFFERENCE, edge]

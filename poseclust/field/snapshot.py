@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.records import BENCH, SETUP, Array
+from ..kernels.records import Array, Setup, SiteScratch
 from .sites import AT_SRC, Sites, describe_edges
 
 
@@ -23,11 +23,11 @@ class Snapshot(NamedTuple):
     def noise(self) -> float:
         """s, the field's unit, in dst units."""
         focal_length = 1.0 if self.camera is None else np.sqrt(abs(np.linalg.det(self.camera)))
-        return float(np.sqrt(self.variance) * np.frombuffer(self.setup, SETUP)["frames"][0, 1, 3] * focal_length)
+        return float(np.sqrt(self.variance) * np.frombuffer(self.setup, Setup.dtype)["frames"][0, 1, 3] * focal_length)
 
     def matrices(self) -> Array:
         """Each row's pose as a homogeneous matrix."""
-        setup = np.frombuffer(self.setup, SETUP).view(np.recarray)[0]
+        setup = np.frombuffer(self.setup, Setup.dtype).view(np.recarray)[0]
         (src, dst), rows, columns = setup.frames, setup.dst_dimension, setup.src_dimension
         linear = self.sites.poses["pose"][:, :rows, :columns] * (dst[3] / src[3])
         anchors = self.sites.poses["pose"][:, :columns, AT_SRC] * src[3] + src[:columns]
@@ -43,8 +43,8 @@ class Snapshot(NamedTuple):
         degrees = np.diff(self.sites.starts[:-1])
         tails = np.repeat(np.arange(len(degrees)), degrees)
         heads, values = self.sites.adjacent[: len(tails)], np.empty((2, len(tails)))
-        setups = np.frombuffer(bytearray(self.setup), SETUP)
-        describe_edges(setups, self.sites, self.variance, np.zeros(1, BENCH), values)
+        setups = np.frombuffer(bytearray(self.setup), Setup.dtype)
+        describe_edges(setups, self.sites, self.variance, SiteScratch.zeros(), values)
         once, rows = tails < heads, self.rows[self.order]
         return (
             rows[tails[once]],

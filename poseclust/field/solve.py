@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.algebra import Vec
-from ..kernels.records import BENCH, Array
+from ..kernels.records import Array, SiteScratch
 from .annealing import anneal
 from .chunks import in_chunks
 from .hypotheses import picks_for
 from .layout import Reach, find_agreeing, hints_for, leaves_of, renumber
 from .problem import Problem
-from .sites import SITE, Sites
+from .sites import Site, Sites
 from .steps import CUT, EVERY_STEP, HYPOTHESES, LINK, NEIGHBOURS, SWEEP, Plan, take_steps
 
 _ICM_SWEEPS = 1  # more lower U further, but change the results by no more than another seed does
@@ -35,9 +35,9 @@ def _step_by_step(problem: Problem, sites: Sites, plan: Plan, steps: int) -> Fie
     options, count, variance = problem.options, len(plan.leaves), 0.0
 
     def take(steps: int, first: int, last: int, heat: float = 0.0, turn: int = 0) -> tuple[float, Vec, Vec]:
-        benches, clock = np.zeros(1, BENCH), (options.seed << 31) + (turn << 40)
+        scratches, clock = SiteScratch.zeros(), (options.seed << 31) + (turn << 40)
         return take_steps(
-            problem.setups, problem.points, sites, plan, benches, steps, first, last, variance, heat, clock
+            problem.setups, problem.points, sites, plan, scratches, steps, first, last, variance, heat, clock
         )
 
     def sweep(heat: float, turn: int) -> Vec:
@@ -72,11 +72,11 @@ def solve_field(problem: Problem, reach: Reach, carried: tuple[Array, ...] = ())
         leaves, zooms, hints, picks, nearest, np.empty(size), problem.matches.binding, reach.noise, reach.tolerance
     )
     starts, adjacent = np.zeros(size + 2, np.int64), np.empty(entries, np.uint32)
-    sites = Sites(visit, starts, adjacent, np.empty(entries, np.bool_), np.empty(size, SITE), np.empty(size))
+    sites = Sites(visit, starts, adjacent, np.empty(entries, np.bool_), Site.empty(size), np.empty(size))
     if options.anneal or options.mrf.sweeps is not None or len(leaves) > _CHUNK:
         return _step_by_step(problem, sites, plan, steps)
-    benches = np.zeros(1, BENCH)
+    scratches = SiteScratch.zeros()
     variance, change, terms = take_steps(
-        problem.setups, problem.points, sites, plan, benches, steps, 0, len(leaves), 0.0, 0.0, 0
+        problem.setups, problem.points, sites, plan, scratches, steps, 0, len(leaves), 0.0, 0.0, 0
     )
     return Field(sites, variance, zooms, terms, [change])

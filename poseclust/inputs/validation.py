@@ -7,9 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..bayes.gaussian import padded
-from ..bayes.priors import cholesky
-from ..kernels.buffers import Matches
+from ..kernels.buffers import Matches, padded
 from ..kernels.records import LARGEST_COORDINATE, Array
 from .camera import Camera
 
@@ -107,6 +105,22 @@ def whole_number(name: str, value: Any, least: int) -> int:
     if (type(value) is not int and not isinstance(value, Integral)) or value < least:
         raise ValueError(f"{name} must be a whole number, {least} or more; got {value!r}")
     return int(value)
+
+
+def cholesky(name: str, covariances: Array) -> Array:
+    """The factor of one covariance or of a stack, with an error that names the first bad one."""
+    stack = covariances.reshape(-1, *covariances.shape[-2:])
+    sound = np.isfinite(stack).all(axis=(1, 2))
+    if sound.all():
+        sound = np.abs(stack - stack.transpose(0, 2, 1)).max(axis=(1, 2)) <= 1e-6 * np.abs(stack).max(axis=(1, 2))
+        try:
+            if sound.all():
+                return np.linalg.cholesky(covariances)
+        except np.linalg.LinAlgError:
+            spectra = np.linalg.eigvalsh(stack)
+            sound = spectra[:, 0] > 1e-14 * spectra[:, -1]
+    where = f"row {sound.argmin()} of {name}" if covariances.ndim == 3 else name
+    raise ValueError(f"{where} must be finite, symmetric and positive definite; got {stack[sound.argmin()].tolist()}")
 
 
 def _noise(noise: Any, covariance: Any, count: int, dimension: int) -> tuple[float, Array | None]:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from .. import models
-from ..bayes.gaussian import Frame, Gaussian
 from ..inputs.camera import Camera
 from ..kernels.records import Array
+from ..models.gaussian import Frame, Gaussian
 from ..results import Clustering, Pose
 from ..results.clustering import TERMS
 from .documents import EDGE_COLUMNS, FORMAT, VERSION, Outcome, Stored
@@ -40,14 +40,16 @@ def _frame(entries: Entries) -> Frame:
 def _pose(entries: Entries) -> Pose:
     model, posterior = entries.choice("model", models.NAMES), entries.within("posterior")
     src, dst = _frame(posterior.within("src")), _frame(posterior.within("dst"))
-    models.lookup(model, len(src.centre), len(dst.centre))  # refuses dimensions that the class does not have
+    pose_class = models.lookup(
+        model, len(src.centre), len(dst.centre)
+    )  # refuses dimensions that the class does not have
     shape = len(dst.centre) + 1, len(src.centre) + 1
     lens = None
-    if model == "pnp":
+    if pose_class.needs_camera:
         distortion = entries.array("distortion", None) if entries.has("distortion") else None
         lens = Camera.checked(entries.array("camera", 3, 3), distortion)
     pose = Pose(
-        model=model,
+        pose_class=pose_class,
         gaussian=Gaussian(posterior.array("mean", *shape), posterior.array("root", None, *shape), src, dst),
         noise=entries.number("noise", 0),
         noise_source=entries.choice("noise_source", ("given", "learnt", "assumed")),
@@ -72,8 +74,8 @@ def _agrees(matrix: Array, pose: Pose) -> bool:
     """To within another machine's rounding, which follows the size of the terms that cancel in each entry."""
     gaussian = pose.gaussian
     with np.errstate(all="ignore"):
-        left, right = gaussian.carriers(
-            pose.model, *(Frame.identity(len(f.centre)) for f in (gaussian.src, gaussian.dst))
+        left, right = pose.pose_class.carriers(
+            gaussian, *(Frame.identity(len(f.centre)) for f in (gaussian.src, gaussian.dst))
         )
         own = pose.matrix[: len(left)]
         terms = abs(left) @ abs(gaussian.mean) @ abs(right) * abs(own).max() / abs(left @ gaussian.mean @ right).max()

@@ -1,11 +1,12 @@
 """Validated matches, and the Python side of the records that kernels work in."""
 
+from functools import cache
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .records import FIT, PRECISION, Array
+from .records import PRECISION, Array, Fit
 
 
 class Matches(NamedTuple):
@@ -32,7 +33,7 @@ def record_from(template: bytes, dtype: np.dtype) -> Array:
 
 
 def _blank_fit() -> bytes:
-    fits = np.zeros(1, FIT)
+    fits = Fit.zeros()
     fits["block"][0, [PRECISION, PRECISION + 3, PRECISION + 5]] = 1
     return fits.tobytes()
 
@@ -41,7 +42,7 @@ _BLANK_FIT = _blank_fit()
 
 
 def new_fit() -> Array:
-    return record_from(_BLANK_FIT, FIT)
+    return record_from(_BLANK_FIT, Fit.dtype)
 
 
 def write_precisions(points: Array, precisions: Array) -> None:
@@ -49,3 +50,16 @@ def write_precisions(points: Array, precisions: Array) -> None:
     dimension = precisions.shape[1]
     for row, (a, b) in enumerate(combinations_with_replacement(range(3), 2), PRECISION):
         points[row] = precisions[:, a, b] if b < dimension else a == b
+
+
+@cache
+def entries(src_dimension: int, dst_dimension: int) -> Array:
+    """Where a pose's entries lie among the 16 that kernels use."""
+    return 4 * np.array([*range(dst_dimension), 3])[:, None] + np.array([*range(src_dimension), 3])
+
+
+def padded(matrices: Array) -> Array:
+    """(..., rows, columns) as the (..., 16) that kernels use."""
+    out = np.zeros((*matrices.shape[:-2], 16))
+    out[..., entries(matrices.shape[-1] - 1, matrices.shape[-2] - 1)] = matrices
+    return out

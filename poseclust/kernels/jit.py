@@ -1,97 +1,96 @@
-"""The one place that calls Numba: compile options, a cache that cannot go stale, and calls through addresses."""
+"""Compiling: the options, a cache that cannot go stale, and calls through addresses, all on Numba's public API."""
 
 import hashlib
+import pickle
 from collections.abc import Callable
-from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from .pipeline import NUMBA_RELEASE, Cache, Pipeline
-
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 PLAIN_PYTHON = bool(vars(numba.config)["DISABLE_JIT"])
+LEAN = numba.version_info.short == (0, 68) and not PLAIN_PYTHON
+if LEAN:
+    from . import lean
 _CHECKED = bool(vars(numba.config)["BOUNDSCHECK"])
 
-_PACKAGE = Path(__file__).parents[1]
-_SOURCES = sorted(
-    path for part in ("kernels", "models", "bayes", "field", "clusters") for path in (_PACKAGE / part).glob("*.py")
-)
-# Numba checks only a function's own file for edits, so cache entries are named after all kernel sources.
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
-if _CHECKED:  # nor does it tell checked code from unchecked
-    _DIGEST += "_checked"
+_FOLDERS = [Path(__file__).parents[1] / part for part in ("kernels", "models", "bayes", "field", "clusters")]
+_SOURCES = sorted(path for folder in _FOLDERS for path in folder.rglob("*.py"))
+# Numba checks only a function's own file for edits, so cache entries are named after all kernel sources, and after
+# the ways of compiling that it does not tell apart.
+_DIGEST = hashlib.sha256(b"".join([*map(Path.read_bytes, _SOURCES), bytes([LEAN, _CHECKED])])).hexdigest()[:12]
 
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",  # a division that cannot raise can be vectorised
     "fastmath": {"reassoc", "contract"},  # wider sets break tests for NaN
-    "no_cfunc_wrapper": True,
-    "_nrt": False,  # kernels never allocate, so they count no references
 }
-_LEAN = numba.version_info.short == NUMBA_RELEASE
-if _LEAN:
-    _OPTIONS["pipeline_class"] = Pipeline
 
 
-def _compile(function: Callable[..., Any], **options: Any) -> Any:
-    if Path(function.__code__.co_filename) not in _SOURCES:
-        raise ImportError(f"kernel {function.__name__} lies outside the sources that the cache digest covers")
-    dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    if not PLAIN_PYTHON:
-        # Left alone, Numba compiles a callee again for each constant that it is passed.
-        resolve = dispatcher.get_call_template
-        dispatcher.get_call_template = lambda args, named: resolve(tuple(map(numba.types.unliteral, args)), named)
-    return dispatcher
+def _dispatcher(function: Callable[..., Any], inner: bool, cache: bool = False, **options: Any) -> Any:
+    options |= _OPTIONS
+    return lean.dispatcher(function, options, inner, cache) if LEAN else numba.njit(cache=cache, **options)(function)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that only other kernels call, by name."""
-    return cast(Function, _compile(function, no_cpython_wrapper=True))
+    return cast(Function, _dispatcher(function, inner=True))
 
 
 def inlined(function: Function) -> Function:
     """A kernel that is always written into its callers, because a loop round it must vectorise."""
-    return cast(Function, _compile(function, no_cpython_wrapper=True, forceinline=True))
+    return cast(Function, _dispatcher(function, inner=True, forceinline=True))
+
+
+def _mending(dispatcher: Any, work: Callable[..., Result], *arguments: Any) -> Result:
+    """Do work that may load from the cache. If a file there was cut short, empty the index and compile afresh."""
+    try:
+        return work(*arguments)
+    except (EOFError, pickle.UnpicklingError):
+        dispatcher.recompile()
+        return work(*arguments)
 
 
 def entry(function: Function) -> Function:
-    """Compile a function that Python calls, or that kernels reach through a `Slot`. It is cached on disk."""
-    function.__qualname__ += f"_{_DIGEST}"
-    dispatcher = _compile(function, nogil=True)
-    if not PLAIN_PYTHON:
-        with suppress(RuntimeError):  # nowhere to write: compile in each process
-            if _LEAN:
-                dispatcher._cache = Cache(function)
-            else:
-                dispatcher.enable_caching()
-    return cast(Function, dispatcher)
+    """Compile a function that Python calls, or that kernels reach through a `Slot`, and cache it on disk.
 
-
-def steady_entry(function: Function) -> Function:
-    """An entry whose arguments always have the same types. These are resolved once, which saves 2 us a call.
-
+    Its arguments must always have the same types: the fast path resolves them once, which saves 2 us a call.
     With bounds checks on, every call is checked against the first.
     """
-    dispatcher: Any = entry(function)
     if PLAIN_PYTHON:
-        return cast(Function, dispatcher)
+        return function
+    function.__qualname__ += f"_{_DIGEST}"
+    try:
+        cached = Path(function.__code__.co_filename) in _SOURCES  # no other source is covered by the digest
+        dispatcher = _dispatcher(function, inner=False, cache=cached, nogil=True)
+    except RuntimeError:  # nowhere to write: compile in each process
+        dispatcher = _dispatcher(function, inner=False, nogil=True)
     compiled = None
 
-    @wraps(dispatcher, updated=())
+    @wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal compiled
+        if not LEAN:
+            return _mending(dispatcher, dispatcher, *arguments)
         if compiled is None or _CHECKED:
-            resolved = dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            resolved = _mending(dispatcher, lean.resolved, dispatcher, arguments)
             assert compiled in (None, resolved), f"{function.__name__} was called with other types"
             compiled = resolved
         return compiled(*arguments)
 
+    vars(call)["dispatcher"] = dispatcher
     return cast(Function, call)
+
+
+def _emit_c_call(context: Any, builder: Any, signature: Any, address: Any, arguments: list[Any]) -> Any:
+    kind = ir.FunctionType(context.get_value_type(signature.return_type), [argument.type for argument in arguments])
+    return builder.call(builder.inttoptr(address, kind.as_pointer()), arguments)
 
 
 class Slot:
@@ -102,16 +101,11 @@ class Slot:
 
     def __init__(self, result: Any, *arguments: Any) -> None:
         self._signature = signature = result(*arguments)
-        self._plain: dict[int, Callable[..., Any]] = {}
+        self._filled: dict[int, Any] = {}  # by address; keeps each function alive
 
         def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-            convention = context.call_conv
-            pointer = builder.inttoptr(values[0], convention.get_function_type(result, arguments).as_pointer())
             passed = [builder.extract_value(values[1], index) for index in range(len(arguments))]
-            status, value = convention.call_function(builder, pointer, result, arguments, passed)
-            with builder.if_then(status.is_error, likely=False):
-                convention.return_status_propagate(builder, status)
-            return value
+            return (lean.emit_call if LEAN else _emit_c_call)(context, builder, signature, values[0], passed)
 
         def typed(_: Any, address: Any, *given: Any) -> Any:
             return result(numba.int64, numba.types.StarArgTuple.from_types(signature.args)), emit
@@ -119,15 +113,19 @@ class Slot:
         self.call: Callable[..., Any] = self._call_plain if PLAIN_PYTHON else intrinsic(typed)
 
     def _call_plain(self, address: int, *arguments: Any) -> Any:
-        return self._plain[address](*arguments)
+        return self._filled[address](*arguments)
 
     def address(self, function: Any) -> int:
+        if LEAN:
+            return _mending(function.dispatcher, lean.address, function.dispatcher, self._signature)
         if PLAIN_PYTHON:
-            self._plain[id(function)] = function
-            return id(function)
-        function.compile(self._signature)
-        compiled = function.overloads[self._signature.args]
-        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+            address = id(function)
+        else:
+            build = numba.cfunc(self._signature, cache=bool(function.dispatcher.stats.cache_path), **_OPTIONS)
+            function = _mending(function.dispatcher, build, function.__wrapped__)
+            address = function.address
+        self._filled[address] = function
+        return address
 
 
 def _count_bits(_: Any, word: Any) -> Any:

@@ -4,31 +4,43 @@ Inside kernels every point has three coordinates and every pose is a 4x4 matrix 
 (x, y, z, 1). Plane geometry leaves z zero. Python allocates all memory; a record reaches a kernel as one pointer.
 """
 
-from typing import Any, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from .jit import PLAIN_PYTHON
 
 Array: TypeAlias = np.ndarray[Any, Any]
-Record: TypeAlias = Any
 
 
-def layout(**fields: Any) -> np.dtype:
-    """A record type. A tuple stands for a float64 array of that shape.
+class Record:
+    """Declares a NumPy record by annotations, which mypy then checks in the kernels that use it.
 
-    A field that ends in 4x4 can also be read as `flat_<name>`, which ends in 16.
+    A field is an int, a float, a bool, another record, or ``Annotated[Array, shape]`` with an optional dtype last.
     """
-    listed = [(name, (np.float64, kind) if isinstance(kind, tuple) else kind) for name, kind in fields.items()]
-    plain: Any = np.dtype(listed, align=True)
-    places = dict(plain.fields)
-    for name, kind in fields.items():
-        if isinstance(kind, tuple) and kind[-2:] == (4, 4):
-            places[f"flat_{name}"] = np.dtype((np.float64, (*kind[:-2], 16))), places[name][1]
-    formats, offsets = zip(*places.values(), strict=True)
-    described: Any = {"names": list(places), "formats": formats, "offsets": offsets, "itemsize": plain.itemsize}
-    # Kernels that run as plain Python need fields as attributes, which makes every other access slower.
-    return np.dtype((np.record, np.dtype(described, align=True))) if PLAIN_PYTHON else np.dtype(described, align=True)
+
+    dtype: ClassVar[np.dtype]
+
+    def __init_subclass__(cls) -> None:
+        hints = get_type_hints(cls, include_extras=True)
+        fields = np.dtype([(name, _dtype_of(hint)) for name, hint in hints.items() if name != "dtype"], align=True)
+        # Kernels that run as plain Python need fields as attributes, which makes every other access slower.
+        cls.dtype = np.dtype((np.record, fields)) if PLAIN_PYTHON else fields
+
+    @classmethod
+    def zeros(cls, shape: int | tuple[int, ...] = 1) -> Array:
+        return np.zeros(shape, cls.dtype)
+
+    @classmethod
+    def empty(cls, shape: int | tuple[int, ...] = 1) -> Array:
+        return np.empty(shape, cls.dtype)
+
+
+def _dtype_of(hint: Any) -> np.dtype:
+    if get_origin(hint) is Annotated:
+        _, shape, *kind = get_args(hint)
+        return np.dtype((kind[0] if kind else np.float64, shape))
+    return hint.dtype if issubclass(hint, Record) else np.dtype(hint)
 
 
 # Rows of a `points` array, which has a column for each match. The last two are present when noise differs by match.
@@ -54,111 +66,112 @@ MOST_EDGES = 128 + MOST_NEIGHBOURS  # of one site, with those that other sites c
 LANES = 16  # hypotheses that are proposed at once
 PROPOSALS = 2 * LANES  # and that are voted on at once
 
-# What the unary potential asks of a site's linear part.
-FIXED, ROTATION, CONFORMAL, UNFOLDED = range(4)
-# How src and dst may be normalised without leaving the class.
-SEPARATE, SAME_SCALE, CAMERA, EPIPOLAR = range(4)
 
-SETUP = layout(
-    # Addresses of the class's kernels; see models.base.
-    propose=np.int64,
-    start=np.int64,
-    chart=np.int64,
-    residuals=np.int64,
-    linearise=np.int64,
-    twin=np.int64,
-    place=np.int64,
-    locate=np.int64,
+class Setup(Record):
+    # Addresses of the class's kernels; see models.contract.
+    propose: int
+    start: int
+    chart: int
+    residuals: int
+    linearise: int
+    twin: int
+    place: int
+    locate: int
+    reframe: int
+    unary: int
     # The class.
-    src_dimension=np.int64,
-    dst_dimension=np.int64,
-    constraints=np.int64,  # equations that a match gives
-    freedom=np.int64,
-    sample=np.int64,  # neighbours that a hypothesis is drawn from
-    unary=np.int64,
-    framing=np.int64,
-    bend=np.float64,  # how fast extrapolation errors outgrow those of an affine map
-    reflection=np.bool_,
+    src_dimension: int
+    dst_dimension: int
+    constraints: int  # equations that a match gives
+    freedom: int
+    sample: int  # neighbours that a hypothesis is drawn from
+    shears: bool
+    centres_src: bool
+    centres_dst: bool
+    scales_src: bool
+    scales_dst: bool
+    same_scale: bool
+    bend: float  # how fast extrapolation errors outgrow those of an affine map
+    reflection: bool
     # The field's settings.
-    potential=np.int64,
-    pair_weight=np.float64,
-    truncation=np.float64,
-    orthogonality=np.float64,
-    determinant=np.float64,
-    scope=np.float64,
+    potential: int
+    pair_weight: float
+    truncation: float
+    orthogonality: float
+    determinant: float
+    scope: float
     # The call, in normalised units.
-    seed=np.int64,
-    lazy=np.bool_,
-    known_variance=np.float64,  # 0 when the noise is learnt
-    limit=np.float64,  # the threshold, squared
+    seed: int
+    lazy: bool
+    known_variance: float  # 0 when the noise is learnt
+    limit: float  # the threshold, squared
     # The data.
-    frames=(2, 4),  # centre and scale of src and of dst: user = scale * normalised + centre
-    spreads=(2,),  # of normalised src and dst, along a typical axis
-    dst_scatter=(3, 3),
-    least_variance=np.float64,
-    unsorted=np.int64,  # matches up to here are in order of trust or at random, so any first few are a fair sample
-)
+    frames: Annotated[Array, (2, 4)]  # centre and scale of src and of dst: user = scale * normalised + centre
+    spreads: Annotated[Array, (2,)]  # of normalised src and dst, along a typical axis
+    dst_scatter: Annotated[Array, (3, 3)]
+    least_variance: float
+    unsorted: int  # matches up to here are in order of trust or at random, so any first few are a fair sample
 
-FIT = layout(
-    pose=(4, 4),  # in `frames`
-    frames=(2, 4),
-    scatter=(3, 3),  # of src, in `frames`
-    cross=(3, 3),  # of dst with src
-    hand=np.float64,  # -1 for a mirror
-    basis=(MOST_FREEDOM, 4, 4),  # of the class's tangent space at `pose`
-    stiffness=(MOST_FREEDOM,),  # the default prior's precision along each of its directions
-    normal=(16, 16),  # precision and pull on the pose's entries, for unit noise
-    gradient=(16,),
-    projected=(16,),
-    factor=(MOST_FREEDOM, MOST_FREEDOM),  # Cholesky factor of the tangent precision
-    step=(MOST_FREEDOM,),
+
+class Fit(Record):
+    pose: Annotated[Array, (4, 4)]  # in `frames`
+    frames: Annotated[Array, (2, 4)]
+    scatter: Annotated[Array, (3, 3)]  # of src, in `frames`
+    cross: Annotated[Array, (3, 3)]  # of dst with src
+    hand: float  # -1 for a mirror
+    basis: Annotated[Array, (MOST_FREEDOM, 4, 4)]  # of the class's tangent space at `pose`
+    stiffness: Annotated[Array, (MOST_FREEDOM,)]  # the default prior's precision along each of its directions
+    normal: Annotated[Array, (16, 16)]  # precision and pull on the pose's entries, for unit noise
+    gradient: Annotated[Array, (16,)]
+    projected: Annotated[Array, (16,)]
+    factor: Annotated[Array, (MOST_FREEDOM, MOST_FREEDOM)]  # Cholesky factor of the tangent precision
+    step: Annotated[Array, (MOST_FREEDOM,)]
     # Sums over the matches, for learning the noise.
-    weights=np.float64,
-    squares=np.float64,
-    pulls=np.float64,
-    slopes=np.float64,
-    plain_squares=np.float64,  # without the weights
-    count=np.int64,  # filled columns of `block`
-    block=(BLOCK_ROWS, BLOCK),
-)
+    weights: float
+    squares: float
+    pulls: float
+    slopes: float
+    plain_squares: float  # without the weights
+    count: int  # filled columns of `block`
+    block: Annotated[Array, (BLOCK_ROWS, BLOCK)]
+
 
 # One thread's scratch for solving a field. LLVM vectorises no loop that mixes sizes within it.
-BENCH = layout(
-    candidates=np.dtype((np.float32, (6, CANDIDATES))),  # neighbours for the sites of one leaf
-    rows=np.dtype((np.uint32, CANDIDATES)),
-    keys=np.dtype((np.uint32, CANDIDATES)),
-    edges=(12, MOST_EDGES + LANES),  # of one site; see mrf.sites
+class SiteScratch(Record):
+    candidates: Annotated[Array, (6, CANDIDATES), np.float32]  # neighbours for the sites of one leaf
+    rows: Annotated[Array, CANDIDATES, np.uint32]
+    keys: Annotated[Array, CANDIDATES, np.uint32]
+    edges: Annotated[Array, (12, MOST_EDGES + LANES)]  # of one site; see field.sites
     # Each neighbour's offset from the site in src and dst, 1 / the squared error that halves its vote, and the vote's
     # weight. The offsets start again after their end, so that any run of the ring is contiguous.
-    voters=np.dtype((np.float32, (8, MOST_NEIGHBOURS + LANES))),
+    voters: Annotated[Array, (8, MOST_NEIGHBOURS + LANES), np.float32]
     # The offsets of up to three neighbours that each proposal draws on, and its handedness.
-    samples=np.dtype((np.float32, (19, PROPOSALS))),
-    maps=np.dtype((np.float32, (9, PROPOSALS))),  # proposed linear parts
-    votes=np.dtype((np.float32, PROPOSALS)),
-)
+    samples: Annotated[Array, (19, PROPOSALS), np.float32]
+    maps: Annotated[Array, (9, PROPOSALS), np.float32]  # proposed linear parts
+    votes: Annotated[Array, PROPOSALS, np.float32]
 
-CLUSTER = layout(
-    pose=(4, 4),
-    variance=np.float64,  # the Student-t scale, squared
-    peak=np.float64,  # log density of a zero residual
-    ceiling=np.float64,  # most surprise that a match can have at this scale
-    cost=np.float64,
-    log_odds=np.float64,
-    share=np.float64,  # log of the size, as held during a relabelling
-    count=np.int64,
-    hand=np.float64,
-    frames=(2, 4),  # centre and spread of its matches
-    region=(4, 4),  # where it lies, for classes that learn this
-    warped=np.bool_,  # its residuals show a pattern; only a lazy search looks
-    restless=np.bool_,  # changed since its last refit
-    tested=np.bool_,  # has withstood merging and deletion as it stands
-)
 
-POSTERIOR = layout(
-    matrix=(4, 4),  # in the user's units, up to scale
-    mean=(4, 4),  # in `frames`
-    root=(MOST_FREEDOM, 4, 4),  # independent one-sigma departures from the mean
-    frames=(2, 4),
-    noise=np.float64,
-    thin=np.bool_,  # src has an axis with little spread
-)
+class Cluster(Record):
+    pose: Annotated[Array, (4, 4)]
+    variance: float  # the Student-t scale, squared
+    peak: float  # log density of a zero residual
+    ceiling: float  # most surprise that a match can have at this scale
+    cost: float
+    log_odds: float
+    share: float  # log of the size, as held during a relabelling
+    count: int
+    hand: float
+    frames: Annotated[Array, (2, 4)]  # centre and spread of its matches
+    region: Annotated[Array, (4, 4)]  # where it lies, for classes that learn this
+    warped: bool  # its residuals show a pattern; only a lazy search looks
+    restless: bool  # changed since its last refit
+    tested: bool  # has withstood merging and deletion as it stands
+
+
+class Posterior(Record):
+    matrix: Annotated[Array, (4, 4)]  # in the user's units, up to scale
+    mean: Annotated[Array, (4, 4)]  # in `frames`
+    root: Annotated[Array, (MOST_FREEDOM, 4, 4)]  # independent one-sigma departures from the mean
+    frames: Annotated[Array, (2, 4)]
+    noise: float
+    thin: bool  # src has an axis with little spread

@@ -1,7 +1,9 @@
 """The pose classes, by name and dimensions."""
 
-from . import affine, fundamental, homography, pnp, rigid, similarity, translation
-from .base import PoseClass
+from functools import cache
+
+from . import affine, fundamental, homography, pnp, rigid, similarity, translation, upright, zoom
+from .contract import PoseClass
 
 CLASSES = (
     translation.PLANE,
@@ -15,9 +17,11 @@ CLASSES = (
     similarity.SPACE,
     affine.SPACE,
     pnp.CAMERA_POSE,
+    upright.SPACE,
+    *zoom.CLASSES,
 )
 NAMES = tuple(dict.fromkeys(pose_class.name for pose_class in CLASSES))
-NESTED = ("translation", "rigid", "similarity", "affine", "homography")  # each holds those before it
+NESTED = ("translation", "rigid", "similarity", "affine", "homography")  # what "auto" chooses among
 _BY_KEY = {(each.name, each.src_dimension, each.dst_dimension): each for each in CLASSES}
 
 
@@ -37,3 +41,24 @@ def lookup(name: str, src_dimension: int, dst_dimension: int) -> PoseClass:
 def nested(dimension: int) -> list[PoseClass]:
     """The classes that "auto" chooses among, simplest first."""
     return [_BY_KEY[key] for name in NESTED if (key := (name, dimension, dimension)) in _BY_KEY]
+
+
+def dimensions(name: object) -> list[tuple[int, int]]:
+    """Those of src and dst that classes of this name take."""
+    return [key[1:] for key in _BY_KEY if isinstance(name, str) and key[0] == name]
+
+
+@cache
+def holds(wide: PoseClass, narrow: PoseClass) -> bool:
+    """Whether every pose of `narrow` is one of `wide`."""
+    peers = [each for each in CLASSES if each.dimensions == wide.dimensions]
+    inner = [each for each in peers if each.name in wide.holds or wide.name in each.within]
+    return wide is narrow or any(holds(each, narrow) for each in inner)
+
+
+def composed(second: PoseClass, first: PoseClass) -> PoseClass | None:
+    """The class of a pose of `first` followed by one of `second`, if there is one."""
+    if second.follows:
+        return second if second.dimensions[0] == first.dimensions[1] and holds(second.follows, first) else None
+    both = [each for each in CLASSES if each.composes and holds(each, second) and holds(each, first)]
+    return min(both, key=lambda each: each.freedom, default=None)

@@ -35,20 +35,21 @@ from ..kernels.jit import entry, kernel
 from ..kernels.linear import factorise, solve_lower, solve_upper
 from ..kernels.records import (
     DST,
-    EPIPOLAR,
     INFORMATION,
     PLAIN_ROWS,
     PRECISION,
     PULL,
     SQUARE,
     SRC,
-    UNFOLDED,
     WEIGHT,
     Array,
-    Record,
+    Cluster,
+    Fit,
+    Setup,
 )
+from . import homography, unary
 from .affine import propose_plane
-from .base import PoseClass
+from .kinds.epipolar import Epipolar
 from .parts import across, shift_directions
 
 _AXES = (0, 1, 3)
@@ -97,7 +98,7 @@ def _misfit_variance(by_src: Vec, by_dst: Vec, precision: Mat) -> float:
 
 
 @entry
-def residuals(cluster: Record, points: Array, first: int, in_units: bool, out: Array) -> None:
+def residuals(cluster: Cluster, points: Array, first: int, in_units: bool, out: Array) -> None:
     matrix = _load(cluster.pose)
     weighted = points.shape[0] > PLAIN_ROWS
     first = max(first, 0)  # tells the compiler that no index wraps round
@@ -110,7 +111,7 @@ def residuals(cluster: Record, points: Array, first: int, in_units: bool, out: A
 
 
 @entry
-def linearise(fit: Record) -> None:
+def linearise(fit: Fit) -> None:
     """The Sampson distance changes with F as dst src' does, once both points are moved onto the constraint."""
     matrix, block = _load(fit.pose), fit.block
     for i in range(fit.count):
@@ -128,7 +129,7 @@ def linearise(fit: Record) -> None:
 
 
 @kernel
-def _factorise_equations(fit: Record) -> float:
+def _factorise_equations(fit: Fit) -> float:
     """Write each match's linear equation for F, and factorise their weighted scatter. Returns the total weight."""
     block, total = fit.block, 0.0
     for i in range(fit.count):
@@ -147,7 +148,7 @@ def _factorise_equations(fit: Record) -> float:
 
 
 @kernel
-def _weigh_by_distance(fit: Record, total: float) -> None:
+def _weigh_by_distance(fit: Fit, total: float) -> None:
     """Weights that fall with each equation's Mahalanobis distance from the rest."""
     block, equation = fit.block, fit.step
     for i in range(fit.count):
@@ -161,7 +162,7 @@ def _weigh_by_distance(fit: Record, total: float) -> None:
 
 
 @entry
-def start(fit: Record) -> None:
+def start(fit: Fit) -> None:
     """The eight-point algorithm, reweighted.
 
     A wrong match can bend F towards itself and so hide its residual, but not its distance from the other equations.
@@ -183,7 +184,7 @@ def start(fit: Record) -> None:
 
 
 @entry
-def chart(fit: Record) -> float:
+def chart(setup: Setup, fit: Fit) -> float:
     """Rank 2 and unit norm. The tangent space holds what is at right angles to F and to the epipoles' product."""
     matrix = _load(fit.pose)
     src_epipole = weakest_axis(times_transpose(transpose(matrix), transpose(matrix)))
@@ -234,7 +235,7 @@ def _membership(region: Array, src: Vec, dst: Vec) -> float:
 
 
 @entry
-def place(cluster: Record, points: Array, members: Array) -> None:
+def place(cluster: Cluster, points: Array, members: Array) -> None:
     """One EM step. The region's rows: the affine map (two); src centre, parallax, strays; src precision and peak."""
     region = cluster.region
     known = region[2, 2] > 0
@@ -266,7 +267,7 @@ def place(cluster: Record, points: Array, members: Array) -> None:
 
 
 @entry
-def locate(cluster: Record, points: Array, rows: Array, gains: Array) -> None:
+def locate(cluster: Cluster, points: Array, rows: Array, gains: Array) -> None:
     """Also turns the density of Sampson's distance into one of dst: they differ where the body zooms."""
     region, matrix = cluster.region, _load(cluster.pose)
     for index in range(len(rows)):
@@ -276,15 +277,13 @@ def locate(cluster: Record, points: Array, rows: Array, gains: Array) -> None:
         gains[index] += log(slope * ((1 - region[2, 3]) * _regional_odds(region, src, dst) + region[2, 3]))
 
 
-MOTION = PoseClass(
-    "fundamental",
-    2,
-    2,
-    7,
-    2,
-    UNFOLDED,
-    EPIPOLAR,
-    {
+MOTION = Epipolar(
+    name="fundamental",
+    src_dimension=2,
+    dst_dimension=2,
+    freedom=7,
+    sample=2,
+    kernels={
         "propose": propose_plane,
         "start": start,
         "twin": start,
@@ -293,6 +292,11 @@ MOTION = PoseClass(
         "linearise": linearise,
         "place": place,
         "locate": locate,
+        "unary": unary.unfolded,
     },
+    shears=True,
+    span=0,
     mirrors=True,
+    can_mirror=False,
+    planar=homography.PLANE,
 )

@@ -1,4 +1,4 @@
-"""Pieces that several pose classes are built from: rotations, tangent directions and proposals."""
+"""Pieces that several pose classes are built from: rotations, tangent directions, proposals and frames."""
 
 import math
 
@@ -20,6 +20,7 @@ from ..kernels.algebra import (
     doubled,
     inner,
     linear_part,
+    row_of,
     set_column,
     set_linear_part,
     times,
@@ -29,7 +30,7 @@ from ..kernels.algebra import (
     weakest_axis,
 )
 from ..kernels.jit import inlined, kernel
-from ..kernels.records import DST, SRC, Array, Record
+from ..kernels.records import DST, SRC, Array, Fit, SiteScratch
 
 # The default prior, in frames where the matches have unit spread along each axis.
 SHEAR_SIGMA = 0.3  # departures from a similarity
@@ -88,7 +89,7 @@ def space_rotation(linear: Mat, hand: float) -> Mat:
 
 
 @kernel
-def shift_directions(fit: Record, dimension: int) -> int:
+def shift_directions(fit: Fit, dimension: int) -> int:
     """Scale the pose to a corner of 1, and begin the tangent basis with the shifts. Returns the basis's length."""
     corner = fit.pose[3, 3]
     for row in range(4):
@@ -103,7 +104,7 @@ def shift_directions(fit: Record, dimension: int) -> int:
 
 
 @kernel
-def linear_directions(fit: Record, length: int, generators: Array, count: int, rotation: Mat, stiffness: float) -> int:
+def linear_directions(fit: Fit, length: int, generators: Array, count: int, rotation: Mat, stiffness: float) -> int:
     """Append the first `count` of generator x rotation to the basis."""
     for index in range(count):
         set_linear_part(fit.basis[length + index], times_transpose(linear_part(generators[index]), transpose(rotation)))
@@ -112,7 +113,7 @@ def linear_directions(fit: Record, length: int, generators: Array, count: int, r
 
 
 @kernel
-def similarity_directions(fit: Record, dimension: int, rotation: Mat) -> int:
+def similarity_directions(fit: Fit, dimension: int, rotation: Mat) -> int:
     """Shifts, turns and, last, zoom."""
     length = linear_directions(fit, shift_directions(fit, dimension), TURNS, 2 * dimension - 3, rotation, 0.0)
     set_linear_part(fit.basis[length], rotation)
@@ -120,43 +121,43 @@ def similarity_directions(fit: Record, dimension: int, rotation: Mat) -> int:
 
 
 @kernel
-def affine_directions(fit: Record, dimension: int, rotation: Mat) -> int:
+def affine_directions(fit: Fit, dimension: int, rotation: Mat) -> int:
     """Those of a similarity, then the shears."""
     length = similarity_directions(fit, dimension, rotation)
     return linear_directions(fit, length, SHEARS, 3 * dimension - 4, rotation, 1 / SHEAR_SIGMA**2)
 
 
 @kernel
-def offsets_of(bench: Record, neighbour: int, index: int) -> tuple[Vec, Vec]:
+def offsets_of(scratch: SiteScratch, neighbour: int, index: int) -> tuple[Vec, Vec]:
     """From the site to one of the neighbours that a proposal draws on, in src and in dst."""
-    samples, row = bench.samples, 6 * neighbour
+    samples, row = scratch.samples, 6 * neighbour
     return doubled(column(samples, row + SRC, index)), doubled(column(samples, row + DST, index))
 
 
 @kernel
-def hand_of(bench: Record, index: int) -> float:
-    return np.float64(bench.samples[-1, index])
+def hand_of(scratch: SiteScratch, index: int) -> float:
+    return np.float64(scratch.samples[-1, index])
 
 
 @kernel
-def put_proposal(bench: Record, index: int, linear: Mat) -> None:
-    set_column(bench.maps, 0, index, linear[0])
-    set_column(bench.maps, 3, index, linear[1])
-    set_column(bench.maps, 6, index, linear[2])
+def put_proposal(scratch: SiteScratch, index: int, linear: Mat) -> None:
+    set_column(scratch.maps, 0, index, linear[0])
+    set_column(scratch.maps, 3, index, linear[1])
+    set_column(scratch.maps, 6, index, linear[2])
 
 
 @kernel
-def unfolded(linear: Mat, evenness: float, hand: float) -> Mat:
+def unfolded(linear: Mat, isotropic: float, hand: float) -> Mat:
     """`linear`, or a map that wins no votes if it has collapsed or has the wrong `hand` (0 for either)."""
-    allowed = (evenness if hand else abs(evenness)) > LEAST_ISOTROPY
+    allowed = (isotropic if hand else abs(isotropic)) > LEAST_ISOTROPY
     return blend(ZEROS, linear, 1.0 if allowed else math.nan)
 
 
 @kernel
-def plane_similarity(bench: Record, index: int) -> Mat:
+def plane_similarity(scratch: SiteScratch, index: int) -> Mat:
     """The similarity that carries one neighbour's src offset to its dst offset."""
-    src, dst = offsets_of(bench, 0, index)
-    hand = hand_of(bench, index)
+    src, dst = offsets_of(scratch, 0, index)
+    hand = hand_of(scratch, index)
     turned = add_outer(add_outer(ZEROS, dst, src), (-dst[1], dst[0], 0.0), (-hand * src[1], hand * src[0], 0.0))
     return blend(ZEROS, turned, 1 / dot(src, src))
 
@@ -169,11 +170,39 @@ def triad(first: Vec, second: Vec) -> Mat:
 
 
 @inlined
-def space_similarity(bench: Record, index: int) -> tuple[Mat, float]:
+def space_similarity(scratch: SiteScratch, index: int) -> tuple[Mat, float]:
     """The rotation and zoom that carry two neighbours' src offsets to their dst offsets."""
-    src_a, dst_a = offsets_of(bench, 0, index)
-    src_b, dst_b = offsets_of(bench, 1, index)
+    src_a, dst_a = offsets_of(scratch, 0, index)
+    src_b, dst_b = offsets_of(scratch, 1, index)
     before, after = triad(src_a, src_b), triad(dst_a, dst_b)
     rotation = add_outer(add_outer(ZEROS, after[0], before[0]), after[1], before[1])
-    rotation = add_outer(rotation, times(after[2], hand_of(bench, index)), before[2])
+    rotation = add_outer(rotation, times(after[2], hand_of(scratch, index)), before[2])
     return rotation, math.sqrt((dot(dst_a, dst_a) + dot(dst_b, dst_b)) / (dot(src_a, src_a) + dot(src_b, src_b)))
+
+
+@kernel
+def reframe_src(pose: Array, frames: Array, inwards: bool, out: Array) -> tuple[Vec, float]:
+    """Carry a pose's src side into `frames` or out of them. Returns the centre and scale that do the same for dst."""
+    src_centre, src_scale, dst_centre, dst_scale = row_of(frames, 0), frames[0, 3], row_of(frames, 1), frames[1, 3]
+    if not inwards:
+        src_centre, src_scale = times(src_centre, -1 / src_scale), 1 / src_scale
+        dst_centre, dst_scale = times(dst_centre, -1 / dst_scale), 1 / dst_scale
+    for row in range(4):
+        linear = row_of(pose, row)
+        out[row, 3] = pose[row, 3] + dot(linear, src_centre)
+        out[row, 0], out[row, 1], out[row, 2] = times(linear, src_scale)
+    return dst_centre, dst_scale
+
+
+def any_rotation(rng: np.random.Generator, dimension: int) -> Array:
+    from scipy.stats import special_ortho_group
+
+    return special_ortho_group.rvs(dimension, random_state=rng)
+
+
+def nearest_conformal(matrices: Array, zoom: float | None) -> Array:
+    """Make each linear part a rotation times `zoom`, or times the zoom that fits it best."""
+    size = matrices.shape[2] - 1
+    left, sigmas, right = np.linalg.svd(matrices[:, :size, :size])
+    matrices[:, :size, :size] = left @ right * (zoom or sigmas.mean(axis=1)[:, None, None])
+    return matrices

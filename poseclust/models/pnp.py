@@ -24,10 +24,10 @@ from ..kernels.algebra import (
     weakest_axis,
 )
 from ..kernels.jit import entry, kernel
-from ..kernels.records import CAMERA, CONFORMAL, PROPOSALS, Array, Record
-from .base import PoseClass
-from .mapping import GEOMETRY
-from .parts import TURNS, hand_of, offsets_of, put_proposal, shift_directions, space_rotation
+from ..kernels.records import PROPOSALS, Array, Fit, Setup, SiteScratch
+from . import parameters, unary
+from .kinds.projection import Projection
+from .parts import TURNS, any_rotation, hand_of, offsets_of, put_proposal, shift_directions, space_rotation
 
 _ROWS = (0, 1, 3)
 
@@ -46,11 +46,11 @@ def _store(pose: Array, linear: Mat, shift: Vec) -> None:
 
 
 @entry
-def propose(bench: Record) -> None:
+def propose(setup: Setup, scratch: SiteScratch) -> None:
     """Scaled orthographic views of the triangle that the site makes with two neighbours; each has two."""
     for index in range(PROPOSALS):
-        src_a, dst_a = offsets_of(bench, 0, index)
-        src_b, dst_b = offsets_of(bench, 1, index)
+        src_a, dst_a = offsets_of(scratch, 0, index)
+        src_b, dst_b = offsets_of(scratch, 1, index)
         normal = cross(src_a, src_b)
         inverse = 1 / dot(normal, normal)
         dual_a, dual_b = times(cross(src_b, normal), inverse), times(cross(normal, src_a), inverse)
@@ -60,12 +60,12 @@ def propose(bench: Record) -> None:
         size = math.sqrt(real * real + imaginary * imaginary)
         u, v = math.sqrt(max(size + real, 0.0) / 2), math.copysign(math.sqrt(max(size - real, 0.0) / 2), imaginary)
         put_proposal(
-            bench, index, add_outer(within, (u, v, 0.0), times(normal, hand_of(bench, index) * math.sqrt(inverse)))
+            scratch, index, add_outer(within, (u, v, 0.0), times(normal, hand_of(scratch, index) * math.sqrt(inverse)))
         )
 
 
 @entry
-def start(fit: Record) -> None:
+def start(fit: Fit) -> None:
     """Put the template on the ray through its image, at the depth that gives the affine map's zoom."""
     view = linear_part(fit.pose)
     ray = (fit.pose[0, 3], fit.pose[1, 3], 1.0)
@@ -76,7 +76,7 @@ def start(fit: Record) -> None:
 
 
 @entry
-def chart(fit: Record) -> float:
+def chart(setup: Setup, fit: Fit) -> float:
     linear, shift = _load(fit.pose)
     rotation = space_rotation(linear, 1.0)
     shift = times(shift, 3 / inner(rotation, linear))
@@ -90,7 +90,7 @@ def chart(fit: Record) -> float:
 
 
 @entry
-def twin(fit: Record) -> None:
+def twin(fit: Fit) -> None:
     """Tilt the template's plane the other way about the line of sight."""
     rotation, shift = _load(fit.pose)
     sight, normal = unit(shift), weakest_axis(linear_part(fit.scatter))
@@ -98,6 +98,17 @@ def twin(fit: Record) -> None:
     _store(fit.pose, times_transpose(add_outer(IDENTITY, times(sight, -2.0), sight), transpose(flipped)), shift)
 
 
-CAMERA_POSE = PoseClass(
-    "pnp", 3, 2, 6, 2, CONFORMAL, CAMERA, GEOMETRY | {"propose": propose, "start": start, "chart": chart, "twin": twin}
+CAMERA_POSE = Projection(
+    name="pnp",
+    src_dimension=3,
+    dst_dimension=2,
+    freedom=6,
+    sample=2,
+    kernels={"propose": propose, "start": start, "chart": chart, "twin": twin, "unary": unary.conformal},
+    centres_dst=False,
+    scales_dst=False,
+    span=2,
+    can_mirror=False,
+    readable=(parameters.translation, parameters.rotation),
+    draw=any_rotation,
 )

@@ -1,11 +1,17 @@
 """Rotations with a zoom and a shift."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from ..kernels.algebra import ZEROS, Mat, blend, inner, linear_part, set_linear_part
 from ..kernels.jit import entry, kernel
-from ..kernels.records import CONFORMAL, PROPOSALS, SEPARATE, Record
-from .base import PoseClass
-from .mapping import GEOMETRY
+from ..kernels.records import PROPOSALS, Array, Fit, Setup, SiteScratch
+from . import parameters, unary
+from .kinds.point_map import PointMap
 from .parts import (
+    any_rotation,
+    nearest_conformal,
     plane_rotation,
     plane_similarity,
     put_proposal,
@@ -16,38 +22,57 @@ from .parts import (
 
 
 @entry
-def propose_plane(bench: Record) -> None:
+def propose_plane(setup: Setup, scratch: SiteScratch) -> None:
     for index in range(PROPOSALS):
-        put_proposal(bench, index, plane_similarity(bench, index))
+        put_proposal(scratch, index, plane_similarity(scratch, index))
 
 
 @entry
-def propose_space(bench: Record) -> None:
+def propose_space(setup: Setup, scratch: SiteScratch) -> None:
     for index in range(PROPOSALS):
-        rotation, zoom = space_similarity(bench, index)
-        put_proposal(bench, index, blend(ZEROS, rotation, zoom))
+        rotation, zoom = space_similarity(scratch, index)
+        put_proposal(scratch, index, blend(ZEROS, rotation, zoom))
 
 
 @kernel
-def _chart(fit: Record, dimension: int, rotation: Mat) -> float:
+def _chart(fit: Fit, dimension: int, rotation: Mat) -> float:
     similarity_directions(fit, dimension, rotation)
     set_linear_part(fit.pose, blend(ZEROS, rotation, inner(rotation, linear_part(fit.pose)) / dimension))
     return fit.hand
 
 
 @entry
-def chart_plane(fit: Record) -> float:
+def chart_plane(setup: Setup, fit: Fit) -> float:
     return _chart(fit, 2, plane_rotation(linear_part(fit.pose), fit.hand))
 
 
 @entry
-def chart_space(fit: Record) -> float:
+def chart_space(setup: Setup, fit: Fit) -> float:
     return _chart(fit, 3, space_rotation(linear_part(fit.pose), fit.hand))
 
 
-PLANE = PoseClass(
-    "similarity", 2, 2, 4, 1, CONFORMAL, SEPARATE, GEOMETRY | {"propose": propose_plane, "chart": chart_plane}
+def draw(rng: np.random.Generator, dimension: int) -> Array:
+    return any_rotation(rng, dimension) * rng.uniform(0.7, 1.2)
+
+
+class Similarity(PointMap):
+    def nearest(self, matrices: Array, mean: Array) -> Array:
+        return nearest_conformal(matrices, None)
+
+
+PLANE = Similarity(
+    name="similarity",
+    src_dimension=2,
+    dst_dimension=2,
+    freedom=4,
+    sample=1,
+    kernels={"propose": propose_plane, "chart": chart_plane, "unary": unary.conformal},
+    span=1,
+    holds=("rigid",),
+    readable=(parameters.translation, parameters.angle, parameters.scale),
+    draw=draw,
 )
-SPACE = PoseClass(
-    "similarity", 3, 3, 7, 2, CONFORMAL, SEPARATE, GEOMETRY | {"propose": propose_space, "chart": chart_space}
+SPACE = replace(
+    PLANE.in_space(7, 2, propose=propose_space, chart=chart_space),
+    readable=(parameters.translation, parameters.rotation, parameters.scale),
 )

@@ -95,11 +95,11 @@ def find_objects(
     max_poses, method, seed, mrf
         As for `find_poses`.
     """
-    if isinstance(model, str) and model == "fundamental":
-        raise ValueError("find_objects needs a model that maps points, which 'fundamental' does not")
     matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles)
     check_coordinates(matches.src, matches.dst)
     request = resolve(matches, model, camera, distortion, reflection, None)
+    if not request.pose_class.maps_points:
+        raise ValueError(f"find_objects needs a model that maps points, which {model!r} does not")
     options, count = request.options(threshold, method, seed, mrf, lazy=False)._replace(whole=True), len(matches.src)
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     ids = _template_ids(templates, count)

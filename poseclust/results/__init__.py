@@ -1,7 +1,7 @@
 """What the library returns."""
 
+from ..models.parameters import Estimate
 from .clustering import Clustering, Energy
-from .parameters import Estimate
 from .pose import Pose
 
 __all__ = ["Clustering", "Energy", "Estimate", "Pose"]

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..bayes.gaussian import Frame, Gaussian, conventional
 from ..inputs.camera import Camera
 from ..inputs.validation import as_points, whole_number
 from ..kernels.records import Array
-from ..models import NESTED
-from . import display, parameters
-from .parameters import Estimate
+from ..models import PoseClass, composed, parameters
+from ..models.gaussian import Frame, Gaussian
+from ..models.parameters import Estimate
+from . import display
 
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -26,7 +26,7 @@ class Pose:
     Attributes
     ----------
     model : str
-        The pose class.
+        The name of its class.
     noise : float
         Standard deviation of a typical match along one axis, in `dst` units.
     noise_source : {"given", "learnt", "assumed"}
@@ -45,7 +45,7 @@ class Pose:
         The template's corners in the scene; `outline_covariance` has their uncertainty.
     """
 
-    model: str
+    pose_class: PoseClass
     gaussian: Gaussian  # between normalised frames
     noise: float
     noise_source: str = "learnt"
@@ -59,17 +59,21 @@ class Pose:
     twin: "Pose | None" = None
     twin_probability: float = 0.0
 
+    @property
+    def model(self) -> str:
+        return self.pose_class.name
+
     def _user_frames(self) -> tuple[Frame, Frame]:
         return Frame.identity(len(self.gaussian.src.centre)), Frame.identity(len(self.gaussian.dst.centre))
 
     def _as_matrix(self, local: Array) -> Array:
-        left, right = self.gaussian.carriers(self.model, *self._user_frames())
-        return conventional(self.model, left @ local @ right)
+        left, right = self.pose_class.carriers(self.gaussian, *self._user_frames())
+        return self.pose_class.conventional(left @ local @ right)
 
     @cached_property
     def _plain(self) -> Gaussian:
         """The posterior of `matrix` itself."""
-        root = self.gaussian.between(self.model, *self._user_frames()).root
+        root = self.pose_class.between(self.gaussian, *self._user_frames()).root
         root = np.pad(root, [(0, 0), (0, len(self.matrix) - root.shape[1]), (0, 0)])
         return Gaussian(self.matrix, root, *[Frame.identity(len(self.matrix) - 1)] * 2)
 
@@ -97,18 +101,18 @@ class Pose:
     @property
     def parameters(self) -> dict[str, Estimate]:
         """Those of "translation", "angle" (radians), "rotation" (a rotation vector) and "scale" that the class has."""
-        return parameters.parameters_of(self.model, self._plain)
+        return {name: found for read in self.pose_class.readable for name, found in read(self._plain).items()}
 
     @property
     def translation(self) -> Array:
         """Where the origin of `src` goes; for `pnp`, in the camera's frame."""
-        self._needs(self.model not in ("homography", "fundamental"), "translation")
+        self._needs(parameters.translation in self.pose_class.readable, "translation")
         return self.matrix[:-1, -1]
 
     @property
     def rotation(self) -> Any:
         """The rotation of a 3D rigid, similarity or `pnp` pose, as a `scipy.spatial.transform.Rotation`."""
-        self._needs(self.model in parameters.CONFORMAL_MODELS and len(self.matrix) == 4, "3D rotation")
+        self._needs(parameters.rotation in self.pose_class.readable, "3D rotation")
         return parameters.rotation_of(self.matrix)
 
     def rigid_covariance(self, convention: str = "ros") -> Array:
@@ -117,7 +121,8 @@ class Pose:
         "ros": (x, y, z, turn about x, y, z) along the fixed axes of `dst`, so t + dt and exp(dw) R.
         "gtsam": (turn about x, y, z, then x, y, z) along the body's own axes, so T exp(xi).
         """
-        self._needs(self.model in ("rigid", "pnp") and len(self.matrix) == 4, "6x6 covariance")
+        readable = self.pose_class.readable
+        self._needs(parameters.rotation in readable and parameters.scale not in readable, "6x6 covariance")
         return parameters.rigid_covariance(self._plain, convention)
 
     @property
@@ -130,7 +135,7 @@ class Pose:
 
     def _needs(self, holds: bool, what: str) -> None:
         if not holds:
-            advice = "; see epipolar_lines and distances" if self.model == "fundamental" else ""
+            advice = "; see epipolar_lines and distances" if not self.pose_class.maps_points else ""
             raise ValueError(f"a {len(self.gaussian.src.centre)}D {self.model} pose has no {what}{advice}")
 
     @staticmethod
@@ -142,71 +147,59 @@ class Pose:
 
     def transform(self, points: ArrayLike) -> Array:
         """Where (m, d) `src` points go."""
-        self._needs(self.model != "fundamental", "transform")
+        self._needs(self.pose_class.maps_points, "transform")
         mapped = self.gaussian.mapped(self._points("points", points, self.gaussian.src))
         return mapped if self.lens is None else self.lens.pixels(mapped)
 
     def transform_covariance(self, points: ArrayLike) -> Array:
         """(m, d, d) covariances of `transform`: the pose's uncertainty alone, without a new measurement's noise."""
-        self._needs(self.model != "fundamental", "transform")
+        self._needs(self.pose_class.maps_points, "transform")
         mapped, slopes = self.gaussian.project(self._points("points", points, self.gaussian.src))
         if self.lens is not None:
             slopes = self.lens.slopes(mapped) @ slopes
         return slopes @ slopes.transpose(0, 2, 1)
 
-    def _local_lines(self, points: ArrayLike) -> Array:
-        self._needs(self.model == "fundamental", "epipolar lines")
-        lines = self.gaussian.src.homogeneous(self._points("points", points, self.gaussian.src)) @ self.gaussian.mean.T
-        return lines / np.maximum(np.hypot(lines[:, :1], lines[:, 1:2]), 1e-150)
-
     def epipolar_lines(self, points: ArrayLike) -> Array:
         """(m, 3) lines a x + b y + c = 0 in `dst`, with a^2 + b^2 = 1. For lines in `src`, use ``inverse()``."""
-        lines, frame = self._local_lines(points), self.gaussian.dst
-        return np.column_stack([lines[:, :2], lines[:, 2] * frame.scale - lines[:, :2] @ frame.centre])
+        return self.pose_class.epipolar_lines(self.gaussian, self._points("points", points, self.gaussian.src))
 
     def distances(self, src: ArrayLike, dst: ArrayLike) -> Array:
         """How far each `dst` point is from where the pose puts it, or from its epipolar line, in `dst` units."""
-        frame = self.gaussian.dst
-        targets = self._points("dst", dst, frame)
-        if self.model == "fundamental":
-            return np.abs((self._local_lines(src) * frame.homogeneous(targets)).sum(axis=1)) * frame.scale
-        return np.linalg.norm(self.transform(src) - targets, axis=1)
+        sides = self._points("src", src, self.gaussian.src), self._points("dst", dst, self.gaussian.dst)
+        return self.pose_class.distances(self.gaussian, self.lens, *sides)
 
     def inverse(self) -> "Pose":
         """The pose from `dst` to `src`. For `pnp`, the rigid one from the camera's frame to the template's."""
-        if self.model == "pnp":
-            frame = self.gaussian.src
-            mean = np.vstack([self.gaussian.mean, [0, 0, 0, 1]])
-            root = np.pad(self.gaussian.root, [(0, 0), (0, 1), (0, 0)])
-            rigid = Gaussian(mean, root, frame, frame._replace(centre=(0.0, 0.0, 0.0)))
-            assert self.lens is not None
-            noise = self.noise / self.lens.focal_length * mean[2, 3] * frame.scale
-            return Pose("rigid", rigid, noise, self.noise_source, self.indices, self.log_odds).inverse()
-        if self.model != "fundamental" and not np.linalg.cond(self.gaussian.mean) < 1e14:
-            raise ValueError("this pose is singular, so it has no inverse")
-        inverse = self.gaussian.inverse(self.model)
-        return replace(self, gaussian=inverse, noise=self.noise * inverse.dst.scale / inverse.src.scale, corners=None)
+        pose_class, gaussian, zoom = self.pose_class.inverse(self.gaussian, self.lens)
+        return replace(
+            self,
+            pose_class=pose_class,
+            gaussian=gaussian,
+            noise=self.noise * zoom,
+            lens=None,
+            corners=None,
+            twin=None,
+            twin_probability=0.0,
+        )
 
     def __matmul__(self, first: Any) -> "Pose":
         """``a @ b`` applies b, then a, as their matrices do. Their errors are taken to be independent."""
         if not isinstance(first, Pose):
             return NotImplemented
-        models = (self.model, first.model)
-        camera_after_motion = self.model == "pnp" and first.model in ("translation", "rigid")
-        if not (camera_after_motion or set(models) <= set(NESTED)) or self.matrix.shape != first.matrix.shape:
+        pose_class = composed(self.pose_class, first.pose_class)
+        if pose_class is None:
             raise ValueError(
                 f"cannot apply a {self.model} pose {self.matrix.shape} after a {first.model} pose {first.matrix.shape}"
             )
-        model = "pnp" if camera_after_motion else max(models, key=NESTED.index)
-        carried = 0.0 if camera_after_motion else first.noise * self.gaussian.dst.scale / self.gaussian.src.scale
-        gaussian = self.gaussian.after(first.gaussian, model)
-        return Pose(model, gaussian, math.hypot(self.noise, carried), self.noise_source, lens=self.lens)
+        carried = 0.0 if self.lens else first.noise * self.gaussian.dst.scale / self.gaussian.src.scale
+        gaussian = pose_class.regauged(self.gaussian.after(first.gaussian))
+        return Pose(pose_class, gaussian, math.hypot(self.noise, carried), self.noise_source, lens=self.lens)
 
     def sample(self, n: int, seed: int | None = 0) -> Array:
         """`n` matrices of the class, drawn from the posterior."""
         gaussian = self.gaussian
         draws = np.random.default_rng(seed).standard_normal((whole_number("n", n, 0), len(gaussian.root)))
-        local = parameters.onto_class(self.model, gaussian.mean + np.tensordot(draws, gaussian.root, 1), gaussian.mean)
+        local = self.pose_class.nearest(gaussian.mean + np.tensordot(draws, gaussian.root, 1), gaussian.mean)
         return np.array([self._as_matrix(matrix) for matrix in local]).reshape(n, *self.matrix.shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:

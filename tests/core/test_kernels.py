@@ -20,6 +20,13 @@ with event.install_recorder("numba:run_pass") as passes:
     assert poseclust.find_poses(points, 2 * points).poses
 print(len(passes.buffer))
 """
+LATER_NUMBA = """
+import numba
+from numba.core import untyped_passes
+numba.version_info = numba.version_info._replace(short=(0, 99))
+del untyped_passes.RewriteDynamicRaises
+"""
+KINDS = [("homography", 2), ("fundamental", 2), ("pnp", 3)]
 # A quick kernel that depends on a constant in another file.
 DISTINCT_ROWS = """
 import numpy as np
@@ -29,7 +36,7 @@ try:
     print(distinct_rows(points, points, 0, *(np.zeros(size, np.uint32) for size in (256, room, 50))), end=" ")
 except IndexError:
     print("IndexError", end=" ")
-print(sum(distinct_rows.stats.cache_hits.values()))
+print(sum(distinct_rows.dispatcher.stats.cache_hits.values()))
 """
 
 
@@ -53,6 +60,29 @@ def test_an_edit_in_another_file_is_never_served_stale(python, copy):
     assert [python("-c", job), python("-c", job)] == ["50 0", "50 1"]
     records.write_text(records.read_text().replace("LARGEST_COORDINATE = 1e50", "LARGEST_COORDINATE = 1e01"))
     assert python("-B", "-c", job, PYTHONPYCACHEPREFIX="elsewhere") == "-1 0"
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("release", ["", LATER_NUMBA], ids=["fast path", "plain path"])
+def test_a_cache_file_cut_short_is_compiled_again(python, copy, suffix, release):
+    job = release + DISTINCT_ROWS.format(room=50)
+    assert python("-c", job) == "50 0"
+    for share in (0.5, 0):
+        (file,) = copy.rglob(f"*.{suffix}")
+        file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+        assert [python("-c", job), python("-c", job)] == ["50 0", "50 1"]
+
+
+def test_a_later_numba_takes_the_plain_path_to_the_same_result(python, tmp_path):
+    job = f"""{LATER_NUMBA}
+import sys
+from benchmarks.scenes import kind_of, world
+print([world(kind_of(*kind), poses=2, outliers=40).find_poses().labels.tolist() for kind in {KINDS}])
+assert "poseclust.kernels.lean" not in sys.modules
+"""
+    expected = [world(kind_of(*kind), poses=2, outliers=40).find_poses().labels.tolist() for kind in KINDS]
+    for _ in ("cold", "warm"):
+        assert json.loads(python("-c", job, PYTHONPATH=str(ROOT), NUMBA_CACHE_DIR=str(tmp_path))) == expected
 
 
 def test_bounds_checks_work_and_never_get_unchecked_code(python, copy):

@@ -4,10 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..bayes.gaussian import Gaussian
 from ..kernels.records import Array
-
-CONFORMAL_MODELS = ("rigid", "similarity", "pnp")
+from .gaussian import Gaussian
 
 
 class Estimate(NamedTuple):
@@ -40,22 +38,28 @@ def rotation_of(matrix: Array) -> Any:
     return Rotation.from_matrix(matrix[:3, :3] / np.cbrt(volume))
 
 
-def parameters_of(model: str, gaussian: Gaussian) -> dict[str, Estimate]:
-    if model in ("homography", "fundamental"):
+def translation(gaussian: Gaussian) -> dict[str, Estimate]:
+    return {"translation": _estimate(gaussian.mean[:-1, -1], gaussian.root[:, :-1, -1])}
+
+
+def angle(gaussian: Gaussian) -> dict[str, Estimate]:
+    """The turn from +x towards +y."""
+    return {
+        "angle": _estimate(np.arctan2(gaussian.mean[1, 0], gaussian.mean[0, 0]), _relative_moves(gaussian)[:, 1, 0])
+    }
+
+
+def rotation(gaussian: Gaussian) -> dict[str, Estimate]:
+    """A rotation vector, which a mirrored pose lacks."""
+    if not np.linalg.det(gaussian.mean[:3, :3]) > 0:
         return {}
-    matrix, dimension = gaussian.mean, len(gaussian.mean) - 1
-    found = {"translation": _estimate(matrix[:-1, -1], gaussian.root[:, :-1, -1])}
-    if model not in CONFORMAL_MODELS:
-        return found
-    moves, volume = _relative_moves(gaussian), np.linalg.det(matrix[:-1, :-1])
-    if dimension == 2:
-        found["angle"] = _estimate(np.arctan2(matrix[1, 0], matrix[0, 0]), moves[:, 1, 0])
-    elif volume > 0:
-        found["rotation"] = _estimate(rotation_of(matrix).as_rotvec(), _turns(gaussian))
-    if model == "similarity":
-        scale = abs(volume) ** (1 / dimension)
-        found["scale"] = _estimate(scale, scale * moves[:, 0, 0])
-    return found
+    return {"rotation": _estimate(rotation_of(gaussian.mean).as_rotvec(), _turns(gaussian))}
+
+
+def scale(gaussian: Gaussian) -> dict[str, Estimate]:
+    linear = gaussian.mean[:-1, :-1]
+    zoom = abs(np.linalg.det(linear)) ** (1 / len(linear))
+    return {"scale": _estimate(zoom, zoom * _relative_moves(gaussian)[:, 0, 0])}
 
 
 def rigid_covariance(gaussian: Gaussian, convention: str) -> Array:
@@ -64,16 +68,3 @@ def rigid_covariance(gaussian: Gaussian, convention: str) -> Array:
         raise ValueError(f"convention must be 'ros' or 'gtsam'; got {convention!r}")
     moves = np.hstack([shifts, turns] if convention == "ros" else [turns @ rotation, shifts @ rotation])
     return moves.T @ moves
-
-
-def onto_class(model: str, matrices: Array, mean: Array) -> Array:
-    """The nearest members of the class, for matrices that a step along its tangent space at `mean` has taken off it."""
-    if model == "fundamental":
-        left, sigmas, right = np.linalg.svd(matrices)
-        return left[:, :, :2] * sigmas[:, None, :2] @ right[:, :2]
-    if model in CONFORMAL_MODELS:
-        size = matrices.shape[2] - 1
-        left, sigmas, right = np.linalg.svd(matrices[:, :size, :size])
-        zoom = sigmas.mean(axis=1)[:, None, None] if model == "similarity" else np.linalg.norm(mean[:size, 0])
-        matrices[:, :size, :size] = left @ right * zoom
-    return matrices

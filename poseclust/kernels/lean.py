@@ -1,0 +1,124 @@
+"""The fast path through Numba, which halves the wait at the first call, speeds up calls and changes no result.
+
+Numba optimises and assembles every function together with all that it calls, so code that lies five calls deep is
+compiled five times. Here a kernel that only other kernels call stays as LLVM IR until an entry links it in.
+This is the only module that leans on Numba's internals. `jit` uses it only with the release it was written against.
+"""
+
+import gc
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+
+# Passes for features that kernels do not use: closures, `with`, array expressions, literal unrolling.
+_IDLE_PASSES = {
+    "WithLifting",
+    "InlineClosureLikes",
+    "RewriteSemanticConstants",
+    "DeadBranchPrune",
+    "RewriteDynamicRaises",
+    "MakeFunctionToJitFunction",
+    "InlineInlinables",
+    "FindLiterallyCalls",
+    "LiteralUnroll",
+    "LiteralPropagationSubPipelinePass",
+    "ReconstructSSA",
+    "PreLowerStripPhis",
+    "InlineOverloads",
+    "NopythonRewrites",
+}
+
+
+class _EntryLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Without the preliminary round, which is there to prune reference counts."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _InnerLibrary(JITCodeLibrary):
+    """Holds IR for its callers to link, and makes no machine code."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        self._ensure_finalized()
+        return 0
+
+
+class Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Without first importing all that Numba can compile, which takes as long as the rest of a warm start."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+class Pipeline(Compiler):
+    def define_pipelines(self) -> Any:
+        state = self.state
+        library = _InnerLibrary if state.flags.no_cpython_wrapper else _EntryLibrary
+        state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        (manager,) = super().define_pipelines()
+        manager.passes = [each for each in manager.passes if each[0].__name__ not in _IDLE_PASSES]
+        manager.finalize()
+        return [manager]
+
+    def compile_extra(self, func: Any) -> Any:
+        """With the cycle collector paused: compiling makes millions of objects and frees almost none."""
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(func)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+def dispatcher(function: Callable[..., Any], options: dict[str, Any], inner: bool, cache: bool) -> Any:
+    """Kernels never allocate, so they count no references. An `inner` one is only called by other kernels."""
+    private: dict[str, Any] = {
+        "_nrt": False,
+        "no_cfunc_wrapper": True,
+        "no_cpython_wrapper": inner,
+        "pipeline_class": Pipeline,
+    }
+    compiler = numba.njit(**options, **private)(function)
+    # Left alone, Numba compiles a callee again for each constant that it is passed.
+    resolve = compiler.get_call_template
+    compiler.get_call_template = lambda args, named: resolve(tuple(map(numba.types.unliteral, args)), named)
+    if cache:
+        compiler._cache = Cache(function)
+    return compiler
+
+
+def resolved(compiler: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """The machine code for these arguments' types, which takes calls without looking at their types again."""
+    return compiler.compile(tuple(map(numba.typeof, arguments)))
+
+
+def address(compiler: Any, signature: Any) -> int:
+    compiler.compile(signature)
+    compiled = compiler.overloads[signature.args]
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+def emit_call(context: Any, builder: Any, signature: Any, address: Any, arguments: list[Any]) -> Any:
+    """In Numba's own calling convention, which passes errors on."""
+    convention, result = context.call_conv, signature.return_type
+    pointer = builder.inttoptr(address, convention.get_function_type(result, signature.args).as_pointer())
+    status, value = convention.call_function(builder, pointer, result, signature.args, arguments)
+    with builder.if_then(status.is_error, likely=False):
+        convention.return_status_propagate(builder, status)
+    return value

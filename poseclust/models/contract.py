@@ -1,0 +1,220 @@
+"""What a pose class provides, and the slots through which the engine calls its kernels."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numba
+import numpy as np
+
+from ..inputs.camera import Camera
+from ..kernels import records
+from ..kernels.buffers import Matches
+from ..kernels.jit import Slot
+from ..kernels.records import Array
+from .gaussian import Frame, Gaussian
+from .parameters import Estimate
+
+_SETUP, _FIT, _CLUSTER, _SCRATCH = (
+    numba.from_dtype(each.dtype) for each in (records.Setup, records.Fit, records.Cluster, records.SiteScratch)
+)
+_POINTS, _VALUES, _INDICES = numba.float64[:, ::1], numba.float64[::1], numba.uint32[::1]
+_MAT = numba.types.UniTuple(numba.types.UniTuple(numba.float64, 3), 3)
+_NESTED = {name: _FIT.typeof(name) for name in ("pose", "frames")}
+_RESTART = Slot(numba.void, _FIT)
+
+SLOTS = {
+    # (setup, scratch): propose a linear part in `scratch.maps` for each sample of neighbours in `scratch.samples`.
+    "propose": Slot(numba.void, _SETUP, _SCRATCH),
+    # (setup, linear): the field's unary term, and a bound on half its curvature.
+    "unary": Slot(numba.types.UniTuple(numba.float64, 2), _SETUP, _MAT),
+    # (fit): turn the affine map in `fit.pose` into a first pose of the class.
+    "start": _RESTART,
+    # (setup, fit): move `fit.pose` onto the class, fill `fit.basis` and `fit.stiffness`, return the pose's isotropy.
+    "chart": Slot(numba.float64, _SETUP, _FIT),
+    # (pose, frames, inwards, out): carry a pose into the frames, or out of them.
+    "reframe": Slot(numba.void, _NESTED["pose"], _NESTED["frames"], numba.boolean, _NESTED["pose"]),
+    # (cluster, points, first, in_units, out): squared residuals from match `first` on, in dst units or by precision.
+    "residuals": Slot(numba.void, _CLUSTER, _POINTS, numba.int64, numba.boolean, _VALUES),
+    # (fit): fill the SQUARE, PULL and INFORMATION rows of `fit.block`.
+    "linearise": Slot(numba.void, _FIT),
+    # (fit): swap `fit.pose` for one that may lie in another minimum, given the matches in `fit.block`.
+    "twin": _RESTART,
+    # (cluster, points, members): learn `cluster.region`.
+    "place": Slot(numba.void, _CLUSTER, _POINTS, _INDICES),
+    # (cluster, points, rows, gains): add what lying in that region says about each row.
+    "locate": Slot(numba.void, _CLUSTER, _POINTS, _INDICES, _VALUES),
+}
+_OPTIONAL = {"start", "twin", "place", "locate"}
+call_propose = SLOTS["propose"].call
+call_unary = SLOTS["unary"].call
+call_restart = _RESTART.call
+call_chart = SLOTS["chart"].call
+call_reframe = SLOTS["reframe"].call
+call_residuals = SLOTS["residuals"].call
+call_linearise = SLOTS["linearise"].call
+call_place = SLOTS["place"].call
+call_locate = SLOTS["locate"].call
+
+
+class Prepared(NamedTuple):
+    """Matches as a class's kernels take them."""
+
+    matches: Matches
+    lens: Camera | None = None
+    stretch: float = 1.0  # the most of the user's dst units in one of `matches.dst`
+    reached: Array | None = None  # which pixels the lens model can undistort
+
+
+class Example(NamedTuple):
+    """Exact matches of one object about 200 units wide, for tests, benchmarks and warming up."""
+
+    src: Array
+    dst: Array
+    matrix: Array | None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PoseClass(ABC):
+    """One family of poses between spaces of given dimensions. Its kind, a subclass, supplies the defaults."""
+
+    name: str
+    src_dimension: int
+    dst_dimension: int
+    freedom: int
+    sample: int  # neighbours that, with the site, give one hypothesis
+    kernels: Mapping[str, Callable[..., Any]]  # by slot, beside those of the kind
+    span: int  # dimensions that the src points must span to fix a pose
+
+    # How src and dst may be normalised without leaving the class.
+    centres_src: bool = True
+    centres_dst: bool = True
+    scales_src: bool = True
+    scales_dst: bool = True
+    same_scale: bool = False  # its poses keep distances, so the two sides share one unit
+
+    turns: bool = True
+    shears: bool = False  # any linear part will do
+    can_mirror: bool = True  # the caller may choose
+    mirrors: bool = False  # allowed unless the caller says otherwise
+    bend: float = 0.0
+
+    # Names of the next narrower and wider classes. Either class of a pair may name the other.
+    holds: tuple[str, ...] = ()
+    within: tuple[str, ...] = ()
+    planar: "PoseClass | None" = None  # explains the matches of a plane, which leave this class's pose open
+    readable: tuple[Callable[[Gaussian], dict[str, Estimate]], ...] = ()
+
+    maps_points: ClassVar[bool]
+    composes: ClassVar[bool] = True  # a pose followed by another is of the class
+    follows: ClassVar["PoseClass | None"] = None  # or else: the class whose poses may come before one
+    needs_camera: ClassVar[bool] = False
+    perspective: ClassVar[bool] = False  # it is the general map of the plane
+    fixed_last_row: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        given = {*self.default_kernels(), *self.kernels}
+        if wrong := (given - SLOTS.keys()) | (SLOTS.keys() - given - _OPTIONAL):
+            raise TypeError(f"the kernels of {self.name!r} lack a slot, or fill an unknown one: {sorted(wrong)}")
+        if self.freedom > records.MOST_FREEDOM or self.sample > 3:
+            raise TypeError(f"{self.name!r} may have {records.MOST_FREEDOM} parameters and draw on 3 neighbours")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from . import lookup
+
+        return lookup, (self.name, *self.dimensions)
+
+    def __repr__(self) -> str:
+        return f"<{self.src_dimension}D {self.name}>"
+
+    def in_space(self, freedom: int, sample: int, **kernels: Callable[..., Any]) -> Self:
+        """The 3D counterpart of a class of the plane."""
+        span, merged = self.span + (self.span > 0), {**self.kernels, **kernels}
+        return replace(
+            self, src_dimension=3, dst_dimension=3, freedom=freedom, sample=sample, span=span, kernels=merged
+        )
+
+    @property
+    def dimensions(self) -> tuple[int, int]:
+        return self.src_dimension, self.dst_dimension
+
+    @cached_property
+    def minimal(self) -> int:
+        """The fewest matches that fix a pose."""
+        return max(-(-self.freedom // self.constraints), self.sample + 1)
+
+    def hands(self, reflection: bool) -> list[int]:
+        """The handedness to propose each sample with: 1, -1 for a mirror, or 0 for whichever it shows."""
+        return ([0] if self.shears else [1, -1]) if reflection else [1]
+
+    @cached_property
+    def _addresses(self) -> dict[str, int]:
+        kernels = {**self.default_kernels(), **self.kernels}
+        return {slot: SLOTS[slot].address(function) for slot, function in kernels.items()}
+
+    def describe(self, setup: Any) -> None:
+        """Write the class into a `Setup` record. Its kernels are compiled or loaded here."""
+        for slot, address in self._addresses.items():
+            setup[slot] = address
+        for name in {*setup.dtype.names} & {*dir(self)}:
+            setup[name] = getattr(self, name)
+
+    def prepare(self, matches: Matches, camera: Any, distortion: Any) -> Prepared:
+        if camera is not None or distortion is not None:
+            raise ValueError(f"camera and distortion apply to model 'pnp' only, not to {self.name!r}")
+        return Prepared(matches)
+
+    def between(self, gaussian: Gaussian, src: Frame, dst: Frame) -> Gaussian:
+        """The same distribution between other frames."""
+        left, right = self.carriers(gaussian, src, dst)
+        mean, root = left @ gaussian.mean @ right, left @ gaussian.root @ right
+        return self.regauged(gaussian._replace(mean=mean, root=root, src=src, dst=dst))
+
+    def regauged(self, gaussian: Gaussian) -> Gaussian:
+        return gaussian.regauged(self.gauge(gaussian.mean))
+
+    def conventional(self, matrix: Array) -> Array:
+        """A matrix in the user's units, as the user gets it."""
+        return matrix / np.vdot(self.gauge(matrix), matrix)
+
+    def nearest(self, matrices: Array, mean: Array) -> Array:
+        """The nearest members of the class, for matrices that a step along its tangent space at `mean` took off it."""
+        return matrices
+
+    def epipolar_lines(self, gaussian: Gaussian, points: Array) -> Array:
+        raise ValueError(f"a {self.src_dimension}D {self.name} pose has no epipolar lines")
+
+    @abstractmethod
+    def default_kernels(self) -> dict[str, Any]: ...
+
+    @cached_property
+    @abstractmethod
+    def constraints(self) -> int:
+        """Equations that a match gives."""
+
+    @property
+    @abstractmethod
+    def degeneracy(self) -> str:
+        """Why matches may leave a pose open, in the user's words."""
+
+    @abstractmethod
+    def carriers(self, gaussian: Gaussian, src: Frame, dst: Frame) -> tuple[Array, Array]:
+        """L and R such that L @ mean @ R is the pose between other frames, up to scale."""
+
+    @abstractmethod
+    def gauge(self, matrix: Array) -> Array:
+        """G such that matrix / sum(G * matrix) follows the class's convention for scale."""
+
+    @abstractmethod
+    def distances(self, gaussian: Gaussian, lens: Camera | None, src: Array, dst: Array) -> Array:
+        """By how much each match misses the pose, in dst units."""
+
+    @abstractmethod
+    def inverse(self, gaussian: Gaussian, lens: Camera | None) -> tuple["PoseClass", Gaussian, float]:
+        """The class and posterior of the pose from dst to src, and its typical zoom."""
+
+    @abstractmethod
+    def example(self, rng: np.random.Generator, count: int, place: Array, camera: Array) -> Example:
+        """An object that is moved by `place`, and seen by `camera` if the class has views."""

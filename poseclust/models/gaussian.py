@@ -1,0 +1,70 @@
+"""A Gaussian over pose matrices, held in normalised frames so that propagation keeps its digits at map coordinates."""
+
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels.records import Array
+
+
+class Frame(NamedTuple):
+    """user = scale * normalised + centre."""
+
+    centre: tuple[float, ...]
+    scale: float
+
+    @staticmethod
+    @cache
+    def identity(dimension: int) -> "Frame":
+        return Frame((0.0,) * dimension, 1.0)
+
+    def homogeneous(self, points: Array) -> Array:
+        """Points in this frame, with a 1 appended."""
+        local = np.ones((len(points), len(self.centre) + 1))
+        local[:, :-1] = (points - self.centre) / self.scale
+        return local
+
+    def into(self, other: "Frame") -> Array:
+        """The matrix, up to scale, that takes coordinates in this frame to coordinates in `other`."""
+        scale, here, there = self.scale, self.centre, other.centre
+        x, y = here[0] - there[0], here[1] - there[1]
+        if len(here) == 2:
+            return np.array((scale, 0.0, x, 0.0, scale, y, 0.0, 0.0, other.scale)).reshape(3, 3)
+        return np.array([[scale, 0, 0, x], [0, scale, 0, y], [0, 0, scale, here[2] - there[2]], [0, 0, 0, other.scale]])
+
+
+class Gaussian(NamedTuple):
+    """mean + sum_k z_k root[k] for independent standard normal z, between the frames `src` and `dst`."""
+
+    mean: Array
+    root: Array
+    src: Frame
+    dst: Frame
+
+    def regauged(self, gauge: Array) -> "Gaussian":
+        """Rescaled so that sum(gauge * mean) is 1, with the uncertainty of the scale itself taken out."""
+        size = np.vdot(gauge, self.mean)
+        mean, root = self.mean / size, self.root / size
+        return self._replace(
+            mean=mean, root=root - root.reshape(-1, mean.size).dot(gauge.ravel())[:, None, None] * mean
+        )
+
+    def project(self, points: Array) -> tuple[Array, Array]:
+        """Where the points go, and their (m, d, k) derivatives by z."""
+        local = self.src.homogeneous(points)
+        image, moves = local @ self.mean.T, np.einsum("kab,mb->mak", self.root, local)
+        mapped = image[:, :-1] / image[:, -1:]
+        slopes = (moves[:, :-1] - mapped[:, :, None] * moves[:, -1:]) / image[:, -1:, None]
+        return mapped * self.dst.scale + self.dst.centre, slopes * self.dst.scale
+
+    def mapped(self, points: Array) -> Array:
+        image = self.src.homogeneous(points).dot(self.mean.T)
+        return image[:, :-1] * (self.dst.scale / image[:, -1:]) + self.dst.centre
+
+    def after(self, first: "Gaussian") -> "Gaussian":
+        """`first`, then this; their errors are taken to be independent."""
+        link = first.dst.into(self.src)
+        root = np.concatenate([self.root @ link @ first.mean, self.mean @ link @ first.root])
+        fewer = np.reshape(np.linalg.qr(root.reshape(len(root), -1), mode="r"), (-1, *root.shape[1:]))
+        return Gaussian(self.mean @ link @ first.mean, fewer, first.src, self.dst)
