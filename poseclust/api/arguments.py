@@ -34,6 +34,14 @@ class Request(NamedTuple):
     def dst_unit(self) -> float:
         return 1.0 if self.lens is None else self.lens.focal_length
 
+    @property
+    def narrower(self) -> list[PoseClass]:
+        """The other classes that "auto" may give a pose, widest first."""
+        if not self.auto:
+            return []
+        classes = models.nested(self.pose_class.src_dimension)
+        return classes[: classes.index(self.pose_class)][::-1]
+
     def allows_mirrors(self, pose_class: PoseClass) -> bool:
         return pose_class.mirrors if self.reflection is None or not pose_class.can_mirror else self.reflection
 
@@ -94,5 +102,5 @@ def suggest_prior(request: Request, prior: Any) -> Request:
         or len(mean) != pose_class.src_dimension + 1
     ):
         return request
-    matrix = padded(mean[: pose_class.dst_dimension + 1]).reshape(4, 4)
+    matrix = padded(mean[: pose_class.dst_dimension + 1])[:16].reshape(4, 4)
     return request._replace(matches=matches._replace(hypotheses=np.broadcast_to(matrix, (len(matches.src), 4, 4))))

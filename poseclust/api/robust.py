@@ -1,5 +1,6 @@
 """From a request to a `Clustering`: run the engine, give each cluster its posterior, and explain an empty result."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,6 @@ from ..bayes import degeneracy
 from ..bayes.fit import fit_class
 from ..bayes.summary import read_posterior
 from ..clusters import schedule
-from ..clusters.likelihood import TAIL
 from ..clusters.search import Search
 from ..field.problem import Options, Problem, prepare
 from ..inputs.validation import refuse_coordinates
@@ -37,34 +37,18 @@ def _members(pose: Pose, request: Request, problem: Problem) -> Matches:
     return Matches(*request.matches[:4]).take(rows)
 
 
-def _weighted_members(pose: Pose, request: Request, problem: Problem) -> Matches:
-    """The pose's distinct matches, with the weights that its Student-t gives them."""
-    matches = _members(pose, request, problem)
-    dimension = matches.dst.shape[1]
-    precisions = np.eye(dimension) if matches.precisions is None else matches.precisions
-    noise = max(pose.noise / request.dst_unit, 1e-7 * pose.gaussian.dst.scale)
-    squares = (_distances(pose, matches) / noise) ** 2 * np.linalg.det(precisions) ** (1 / dimension)
-    # Only the far tail is held back: lighter weights on the rest would make the fit too sure of itself.
-    weights = np.minimum(1.0, (TAIL + 3 * dimension) / np.maximum(squares, 1e-30))
-    return matches._replace(precisions=weights[:, None, None] * precisions)
-
-
 def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose | None:
-    """The pose with what the engine leaves out: a stated prior, the choice of class, and degenerate layouts."""
-    pose_class = request.pose_class
-    if not (thin or request.auto or request.prior is not None or pose_class.planar):
+    """The pose with what the engine leaves out: a stated prior, and degenerate layouts."""
+    pose_class = pose.pose_class
+    if not (thin or request.prior is not None or pose_class.planar):
         return pose
-    noise = pose.noise / request.dst_unit
+    noise, members = pose.noise / request.dst_unit, _members(pose, request, problem)
     if pose_class.planar and request.prior is None:
-        wider = degeneracy.with_free_epipole(pose_class, _members(pose, request, problem), pose.gaussian, noise)
+        wider = degeneracy.with_free_epipole(pose_class, members, pose.gaussian, noise)
         return replace(pose, gaussian=wider) if wider else pose
-    members = _weighted_members(pose, request, problem)
-    if request.auto:
-        pose_class = degeneracy.choose_class(members, request.reflection)
-    stated = request.auto or request.prior is not None
-    if stated or (thin and degeneracy.flattened(pose_class, members, pose.gaussian, noise)):
+    if request.prior is not None or degeneracy.flattened(pose_class, members, pose.gaussian, noise):
         try:
-            fit = posterior(request, pose_class, members, start=None if request.auto else pose.gaussian)
+            fit = posterior(request, pose_class, members, start=pose.gaussian)
         except Undetermined:
             return None
         assert pose.log_odds is not None
@@ -72,30 +56,35 @@ def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose
         if request.prior is not None:
             unaided = fit_class(pose_class, members, request.allows_mirrors(pose_class), "flat", start=pose.gaussian)
             conflict = max(fit.misfit - unaided.misfit - pose_class.freedom, 0.0)
-        pose = replace(pose, pose_class=pose_class, gaussian=fit.gaussian, log_odds=pose.log_odds - conflict)
+        pose = replace(pose, gaussian=fit.gaussian, log_odds=pose.log_odds - conflict)
         within = _distances(pose, request.matches.take(pose.indices)) <= problem.options.threshold
         pose.indices = pose.indices[within]
         return pose if pose.log_odds and pose.log_odds > 0 and within.sum() > pose_class.minimal else None
     return with_twin(pose, request, members) if pose_class.needs_camera else pose
 
 
-def _poses(request: Request, search: Search, chosen: list[int]) -> tuple[list[Pose], bool]:
-    """The posteriors of the chosen clusters, and whether the first of them lies along a line or plane."""
-    posteriors, labels = search.conclude(chosen)
-    pose_class, source = request.pose_class, "given" if request.matches.noise else "learnt"
-    poses, thin_first = [], False
+def _poses(request: Request, search: Search, most: int | None) -> tuple[list[Pose], list[int], bool]:
+    """The posteriors of the strongest clusters, their slots, and whether the first lies along a line or plane."""
+    problem, classes = search.problem, [request.pose_class, *request.narrower]
+    # A threshold or a prior changes the odds, so the ranking is known only afterwards.
+    chosen = search.ranking[: most if request.prior is None and problem.options.threshold == math.inf else None]
+    untrimmed, posteriors = search.counts, search.conclude(chosen)
+    labels, source = problem.by_row(search.labels), "given" if request.matches.noise else "learnt"
     if request.reached is not None:
-        labels[~request.reached] = -1
+        labels[~request.reached] = 0
+    found = []
     for rank, slot in enumerate(chosen):
-        matrix, gaussian, noise, thin = read_posterior(pose_class, posteriors, rank)
-        rows, thin_first = (labels == rank).nonzero()[0], thin_first if rank else thin
-        pose = Pose(pose_class, gaussian, noise * request.dst_unit, source, rows, search.log_odds[slot], request.lens)
+        pose_class, odds = classes[search.clusters["class_index"].item(slot)], search.log_odds[slot]
+        matrix, gaussian, noise, _, thin = read_posterior(pose_class, posteriors, rank)
+        pose = Pose(
+            pose_class, gaussian, noise * request.dst_unit, source, (labels == slot).nonzero()[0], odds, request.lens
+        )
         pose.matrix = pose_class.conventional(matrix)  # the engine has it at hand
-        if len(rows) > pose_class.minimal and (revised := _revised(pose, thin, request, search.problem)):
-            poses.append(revised)
-    if request.prior is not None:
-        poses.sort(key=lambda pose: -(pose.log_odds or 0))
-    return poses, thin_first
+        stands = len(pose.indices) and (odds > 0 or 2 * search.counts[slot] >= untrimmed[slot])
+        if stands and (revised := _revised(pose, thin, request, problem)):
+            found.append((revised, slot, thin))
+    found.sort(key=lambda each: -(each[0].log_odds or 0))
+    return [pose for pose, *_ in found[:most]], [slot for _, slot, _ in found[:most]], bool(found) and found[0][2]
 
 
 def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
@@ -108,7 +97,7 @@ def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
     search = schedule.run(mirrored)
     if not search.ranking or search.clusters["hand"][search.ranking[0]] > 0:
         return False
-    return search.counts[search.ranking[0]] / mirrored.size > 2 * held / problem.size
+    return search.counts[search.ranking[0]] / search.active > 2 * held / problem.size
 
 
 def _chance_reason(request: Request, problem: Problem) -> str:
@@ -124,21 +113,26 @@ def _chance_reason(request: Request, problem: Problem) -> str:
 
 def search_poses(
     request: Request, options: Options, most: int | None, explain: bool = True
-) -> tuple[list[Pose], Search | None, str | None]:
-    """The poses, best first; the engine's state, if it ran; and the reason if there are none."""
+) -> tuple[list[Pose], list[int], Search | None, str | None]:
+    """The poses, best first; their slots; the engine's state, if it ran; and the reason if there are none."""
     pose_class, problem = request.pose_class, prepared(request, options)
-    search, poses, reason = None, list[Pose](), None
+    search, poses, slots, reason = None, list[Pose](), list[int](), None
     if problem.size <= pose_class.minimal:
         reason = (
             f"{problem.size} distinct match{'es' * (problem.size != 1)} cannot confirm a {pose_class.name}, "
             f"which fits any {pose_class.minimal}; if the matches are trusted, use fit_pose"
         )
     else:
-        search = schedule.run(problem)
-        poses, thin = _poses(request, search, search.ranking[: most if request.prior is None else None])
+        narrower = [(each, request.allows_mirrors(each)) for each in request.narrower]
+        search = schedule.run(problem.with_classes(narrower) if narrower else problem)
+        poses, slots, thin = _poses(request, search, most)
         # Mirrored matches fit an upright pose along the mirror's axis, so a thin cluster is suspect too.
         if (thin or (explain and not poses)) and _mirror_fits(request, problem, len(poses[0].indices) if poses else 0):
-            poses, reason = [], f"no upright {pose_class.name} fits, but a mirror would: pass reflection=True"
+            poses, slots, reason = (
+                [],
+                [],
+                f"no upright {pose_class.name} fits, but a mirror would: pass reflection=True",
+            )
         elif explain and not poses:
             reason = _chance_reason(request, problem)
     if request.auto and not poses and pose_class.sample:  # a simpler class needs fewer matches
@@ -146,17 +140,16 @@ def search_poses(
         simpler = request._replace(pose_class=classes[classes.index(pose_class) - 1])
         mirrors = simpler.allows_mirrors(simpler.pose_class)
         return search_poses(simpler, options._replace(reflection=mirrors), most, explain)
-    return poses[:most], search, reason
+    return poses, slots, search, reason
 
 
 def cluster(request: Request, options: Options, most: int | None, explain: bool = True) -> Clustering:
-    poses, search, reason = search_poses(request, options, most, explain)
+    poses, slots, search, reason = search_poses(request, options, most, explain)
     count = len(request.matches.src)
     labels = np.full(count, -1)
     for label, pose in enumerate(poses):
         labels[pose.indices] = label
     if search is None:
         return Clustering(labels, (), np.ones(count), reason)
-    held = search.slots_of(labels >= 0) if len(poses) < len(search.ranking) else search.ranking
     snapshot = search.snapshot(np.arange(count), None if request.lens is None else request.lens.matrix)
-    return Clustering(labels, tuple(poses), search.probabilities(held), reason, (snapshot,))
+    return Clustering(labels, tuple(poses), search.probabilities(slots), reason, (snapshot,))

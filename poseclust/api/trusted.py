@@ -9,9 +9,9 @@ from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, fit_class
 from ..bayes.relinearised import ASSUMED_NOISE
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
+from ..kernels.constants import LEAST_ISOTROPY
 from ..models import PoseClass
 from ..models.gaussian import Gaussian
-from ..models.parts import LEAST_ISOTROPY
 from ..results import Pose
 from .arguments import Request
 

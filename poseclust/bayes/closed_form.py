@@ -7,16 +7,8 @@ from numpy.typing import ArrayLike
 
 from ..inputs.validation import cholesky
 from ..kernels.algebra import apply, linear_part, row_of, set_column
-from ..kernels.buffers import new_fit
 from ..kernels.jit import entry
-from ..kernels.records import (
-    BLOCK,
-    INFORMATION,
-    PULL,
-    SRC,
-    WEIGHT,
-    Array,
-)
+from ..kernels.records import BLOCK, Array, Fit
 from .priors import MatrixNormal
 from .update import add_block, clear
 
@@ -32,23 +24,24 @@ class HomogeneousPosterior(NamedTuple):
 
 @entry
 def _sum_observations(fits: Array, sources: Array, targets: Array, precisions: Array) -> None:
-    fit = fits[0]
+    fit: Fit = fits[0]
+    block = fit.block
     clear(fit)
     for first in range(0, len(sources), BLOCK):
-        fit.count = min(BLOCK, len(sources) - first)
-        for i in range(fit.count):
+        block.count = min(BLOCK, len(sources) - first)
+        for i in range(block.count):
             precision = linear_part(precisions[first + i])
-            fit.block[WEIGHT, i] = 1
-            set_column(fit.block, SRC, i, row_of(sources, first + i))
-            set_column(fit.block, PULL, i, apply(precision, row_of(targets, first + i)))
+            block.weight[i] = 1
+            set_column(block.src, 0, i, row_of(sources, first + i))
+            set_column(block.pull, 0, i, apply(precision, row_of(targets, first + i)))
             for row in range(3):
-                set_column(fit.block, INFORMATION + 4 * row, i, precision[row])
-        add_block(fit, 3)
+                set_column(block.information, 4 * row, i, precision[row])
+        add_block(fit, 3, 0)
 
 
 def _sums(sources: Array, targets: Array, precisions: Array) -> tuple[Array, Array]:
     """sum inv(N) (x) s s' and sum inv(N) d (x) s."""
-    fits = new_fit()
+    fits = Fit.zeros()
     _sum_observations(fits, sources, targets, precisions)
     return fits["normal"][0][np.ix_(_NINE, _NINE)], fits["gradient"][0, _NINE]
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.buffers import Matches, entries, new_fit, padded, write_precisions
+from ..kernels.buffers import Matches, entries, padded, record_from, write_covariances
 from ..kernels.records import PLAIN_ROWS, WEIGHTED_ROWS, Array, Posterior, Setup
+from ..kernels.records import Fit as FitRecord
 from ..models import PoseClass
 from ..models.gaussian import Frame, Gaussian
 from .closed_form import MOST_ALTERNATIONS, alternate, direct_linear_transform
@@ -20,7 +21,7 @@ METHODS = ("relinearised", "single-pass", "alternation", "alternation-from-dlt",
 _MOST_STEPS = 100
 _SCOUTS = 24  # matches that are enough to rank a camera's starting poses
 _CONVINCING, _CLOSE_FIT = 6, 0.02  # no wrong minimum fits so many matches to this share of their spread
-_NO_ROWS, _NO_CENTRE = np.empty((0, 16)), np.empty(0)
+_NO_ROWS, _NO_CENTRE = np.empty((0, 20)), np.empty(0)
 
 
 class Earlier(NamedTuple):
@@ -58,6 +59,14 @@ def _setup_for(pose_class: PoseClass, reflection: bool) -> Array:
     return setups
 
 
+@cache
+def _task(**fields: float) -> bytes:
+    tasks = Task.zeros()
+    for name, value in fields.items():
+        tasks[name] = value
+    return tasks.tobytes()
+
+
 class Fitter(NamedTuple):
     """One fitting problem, which can be run from several starts."""
 
@@ -75,7 +84,7 @@ class Fitter(NamedTuple):
         flip: bool = False,
         fits: Array | None = None,
     ) -> Fit:
-        matches, fits = self.matches, new_fit() if fits is None else fits
+        matches, fits = self.matches, FitRecord.zeros() if fits is None else fits
         if start is not None:
             fit = fits.view(np.recarray)[0]
             fit.pose.flat = padded(start.mean)
@@ -86,18 +95,35 @@ class Fitter(NamedTuple):
             centred = local - local.mean(axis=0)
             fit.scatter[: local.shape[1], : local.shape[1]] = centred.T @ centred / len(local)
         noise = (matches.noise, math.inf) if matches.noise else self.earlier_noise
-        tasks = np.array([(start is not None, flip, self.prior_weight, most_steps, *noise)], Task.dtype)
+        learns = self.prior_weight > 0 and not matches.noise and matches.precisions is None
+        src_share = -1.0 if learns and self.pose_class.learns_src_share else self.pose_class.src_share
+        tasks = record_from(
+            _task(
+                started=start is not None,
+                flip=flip,
+                prior_weight=self.prior_weight,
+                most_steps=most_steps,
+                src_share=src_share,
+                reweights=learns,
+            ),
+            Task.dtype,
+        )
+        if noise[1]:
+            tasks["noise"], tasks["noise_count"] = noise
+        if start is not None:
+            zoom = math.sqrt(matches.dst.var(axis=0).mean() / (local.var(axis=0).mean() or 1)) / start.dst.scale
+            tasks["model"]["zoom"] = zoom
         count = len(matches.src)
         points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, count))
         if matches.precisions is not None:
-            write_precisions(points, matches.precisions)
+            write_covariances(points, matches.precisions)
         rows, centre = (_NO_ROWS, _NO_CENTRE) if self.constraints is None else map(padded, self.constraints)
         posteriors = Posterior.zeros()
         setups, members = _setup_for(self.pose_class, self.reflection), np.empty(count, np.uint32)
         report = fit_matches(setups, fits, tasks, matches.src, matches.dst, points, members, rows, centre, posteriors)
         if report[0] < 0:
             raise BadCoordinate
-        _, gaussian, learnt, thin = read_posterior(self.pose_class, posteriors, 0)
+        _, gaussian, learnt, _, thin = read_posterior(self.pose_class, posteriors, 0)
         return Fit(gaussian, learnt, thin, *report)
 
     def best_of(self, starts: list[Gaussian]) -> Fit:
@@ -161,7 +187,7 @@ def _prior_frames(pose_class: PoseClass, prior: Prior, own: Gaussian, matches: M
 
 def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
     """A homography by DLT, a single pass or the alternation. The error bars are the default's, at this matrix."""
-    matches, fits = fitter.matches, new_fit()
+    matches, fits = fitter.matches, FitRecord.zeros()
     sources, targets = start.src.homogeneous(matches.src), start.dst.homogeneous(matches.dst)
     matrix, steps, converged = direct_linear_transform(sources, targets), 1, True
     matrix /= matrix[2, 2]
@@ -171,7 +197,7 @@ def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
         precisions = np.tile(np.eye(3), (len(sources), 1, 1))
         if matches.precisions is not None:
             precisions[:, :2, :2], precisions[:, 2, 2] = matches.precisions, np.linalg.det(matches.precisions) ** 0.5
-        rows = (fits["basis"][0].reshape(-1, 16) * np.sqrt(fitter.prior_weight * fits["stiffness"][0])[:, None])[
+        rows = (fits["basis"][0].reshape(-1, 20) * np.sqrt(fitter.prior_weight * fits["stiffness"][0])[:, None])[
             :, entries(2, 2).ravel()
         ]
         precision, pull = rows.T @ rows, np.zeros(9)

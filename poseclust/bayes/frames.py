@@ -22,13 +22,16 @@ from ..kernels.records import DST, SRC, Array, Fit, Setup
 
 @kernel
 def set_frames(
-    setup: Setup, frames: Array, same_scale: bool, src_centre: Vec, src_scale: float, dst_centre: Vec, dst_scale: float
+    setup: Setup, frames: Array, units: float, src_centre: Vec, src_scale: float, dst_centre: Vec, dst_scale: float
 ) -> None:
-    """Store the frames nearest to these that the class allows. A side without spread borrows the other's."""
+    """Store the frames nearest to these that the class allows. A side without spread borrows the other's.
+
+    `units` is how many dst units one of src is, where the class keeps distances.
+    """
     if not src_scale > 0:
         src_scale = dst_scale if dst_scale > 0 else 1.0
-    if same_scale or not dst_scale > 0:
-        dst_scale = src_scale
+    if setup.same_scale or not dst_scale > 0:
+        dst_scale = src_scale * units
     src_centre, src_scale = src_centre if setup.centres_src else ZERO, src_scale if setup.scales_src else 1.0
     dst_centre, dst_scale = dst_centre if setup.centres_dst else ZERO, dst_scale if setup.scales_dst else 1.0
     frames[0, 0], frames[0, 1], frames[0, 2] = src_centre
@@ -37,8 +40,8 @@ def set_frames(
 
 
 @kernel
-def frame_matches(setup: Setup, fit: Fit, points: Array, members: Array, stride: int, same_scale: bool) -> float:
-    """Fill `fit.frames`, `fit.scatter` and `fit.cross` from every `stride`th member. Returns the spread of dst."""
+def frame_matches(setup: Setup, fit: Fit, points: Array, members: Array, stride: int) -> float:
+    """Fill `fit.frames`, `fit.scatter` and `fit.cross` from every `stride`th member. Returns the zoom in these frames."""
     src_origin, dst_origin = column(points, SRC, int(members[0])), column(points, DST, int(members[0]))
     src_sum, dst_sum, scatter, cross, dst_squares, count = ZERO, ZERO, ZEROS, ZEROS, 0.0, 0
     for index in range(0, len(members), stride):
@@ -58,7 +61,7 @@ def frame_matches(setup: Setup, fit: Fit, points: Array, members: Array, stride:
     set_frames(
         setup,
         fit.frames,
-        same_scale,
+        setup.frames[0, 3] / setup.frames[1, 3],
         add(src_origin, src_mean, 1.0),
         src_spread,
         add(dst_origin, dst_mean, 1.0),
@@ -66,4 +69,4 @@ def frame_matches(setup: Setup, fit: Fit, points: Array, members: Array, stride:
     )
     set_linear_part(fit.scatter, blend(ZEROS, scatter, 1 / (count * fit.frames[0, 3] ** 2)))
     set_linear_part(fit.cross, blend(ZEROS, cross, 1 / (count * fit.frames[0, 3] * fit.frames[1, 3])))
-    return dst_spread
+    return dst_spread / fit.frames[1, 3] * (fit.frames[0, 3] / src_spread if src_spread > 0 else 1.0)

@@ -1,26 +1,30 @@
 """The posterior of trusted matches: the Wiener update, relinearised until it stops moving (Gauss-Newton)."""
 
 import math
+from typing import NamedTuple
 
 from ..kernels.algebra import (
-    IDENTITY,
     ZERO,
-    ZEROS,
-    blend,
-    cofactors,
+    add,
+    apply,
+    column,
+    copy_rows,
     determinant,
-    dot,
     linear_part,
-    set_column,
-    set_linear_part,
-    times_transpose,
+    minus,
 )
+from ..kernels.blocks import load_members
+from ..kernels.constants import LEAST_NOISE, OPTION_COST, ROUNDS, WIDEST
 from ..kernels.jit import entry, kernel
-from ..kernels.records import DST, LARGEST_COORDINATE, SRC, Array, Fit, Record, Setup
+from ..kernels.records import BLOCK, DST, LARGEST_COORDINATE, SRC, Array, Fit, Noise, Posterior, Record, Setup
 from ..models.contract import call_chart, call_restart
+from ..models.parts import affine_fit, set_affine
+from .correlation import allow_for_correlation
 from .frames import frame_matches
+from .noise import ALL_IN_SRC
+from .smooth import learn_smooth
 from .summary import summarise, widening
-from .update import WIDEST, accumulate, advance, load_block, solve
+from .update import ENTRIES, accumulate, advance, default_prior, solve
 
 # When the matches are too few to show their noise, the error bars assume this much, in spreads of dst.
 ASSUMED_NOISE = 0.1
@@ -36,6 +40,9 @@ class Task(Record):
     most_steps: int
     noise: float  # in dst units: known if `noise_count` is infinite, otherwise as if learnt from that many residuals
     noise_count: float
+    src_share: float  # of the noise variance; negative if it is to be learnt
+    reweights: bool  # noise that is uneven or has a direction may change the weights
+    model: Noise
 
 
 @kernel
@@ -52,20 +59,23 @@ def _load(src: Array, dst: Array, points: Array, members: Array) -> bool:
 
 
 @kernel
-def _begin(setup: Setup, fit: Fit, points: Array, members: Array) -> None:
-    """Start from the best affine map, or for the stiffer classes from the cross-covariance, which `chart` projects."""
-    linear, dimension = linear_part(fit.cross), setup.dst_dimension
-    fit.hand = -1.0 if setup.reflection and determinant(linear, dimension) < -1e-12 else 1.0
-    if setup.shears or setup.start:
-        scatter = blend(linear_part(fit.scatter), IDENTITY, 1e-3)
-        adjugate = cofactors(scatter)
-        linear = blend(ZEROS, times_transpose(linear, adjugate), 1 / dot(scatter[0], adjugate[0]))
-    set_linear_part(fit.pose, linear)
-    set_column(fit.pose, 0, 3, ZERO)
-    fit.pose[3, 0], fit.pose[3, 1], fit.pose[3, 2], fit.pose[3, 3] = 0.0, 0.0, 0.0, 1.0
+def first_pose(setup: Setup, fit: Fit, points: Array, members: Array) -> None:
+    """Start from the affine map that fits the members, whose frames and moments the fit must hold."""
+    linear = affine_fit(setup, linear_part(fit.scatter), linear_part(fit.cross), 5e-4)
+    fit.hand = -1.0 if setup.reflection and determinant(linear, setup.dst_dimension) < -1e-12 else 1.0
+    count, src_mean, dst_mean = (
+        load_members(fit.block, points, fit.frames, members, 0, 1 + len(members) // BLOCK),
+        ZERO,
+        ZERO,
+    )
+    for i in range(0 if setup.centres_src and setup.centres_dst else count):
+        src_mean, dst_mean = (
+            add(src_mean, column(fit.block.src, 0, i), 1 / count),
+            add(dst_mean, column(fit.block.dst, 0, i), 1 / count),
+        )
+    set_affine(fit.pose, linear, minus(dst_mean, apply(linear, src_mean)))
     if setup.start:
-        fit.count = load_block(fit, points, members, 0, 1 + len(members) // 128)
-        call_restart(setup.start, fit)
+        call_restart(setup.start, setup, fit)
 
 
 @kernel
@@ -73,18 +83,15 @@ def _prior_energy(fit: Fit, freedom: int, weight: float, rows: Array, centre: Ar
     """Twice the priors' negative log density. The stated one, |rows (pose - centre)|^2, also joins the sums."""
     energy = 0.0
     for a in range(freedom):
-        position = 0.0
-        for k in range(16):
-            position += fit.basis[a, k >> 2, k & 3] * fit.pose[k >> 2, k & 3]
-        energy += weight * fit.stiffness[a] * position * position
+        energy += weight * default_prior(fit, a)[2]
     for row in range(len(rows)):
         miss = 0.0
-        for k in range(16):
+        for k in range(ENTRIES):
             miss += rows[row, k] * (centre[k] - fit.pose[k >> 2, k & 3])
         energy += miss * miss
-        for k in range(16):
+        for k in range(ENTRIES):
             fit.gradient[k] += variance * miss * rows[row, k]
-            for col in range(16):
+            for col in range(ENTRIES):
                 fit.normal[k, col] += variance * rows[row, k] * rows[row, col]
     return energy
 
@@ -99,72 +106,137 @@ def _occam(fit: Fit, freedom: int, variance: float, prior_weight: float) -> floa
     return nats
 
 
-@entry
-def fit_matches(
-    setups: Array, fits: Array, tasks: Array, src: Array, dst: Array, points: Array, members: Array,
-    rows: Array, centre: Array, posteriors: Array,
-) -> tuple[int, bool, int, float, float, float]:  # fmt: skip
-    """Fill posteriors[0]. `points` comes with any precisions in place; `members` is scratch.
+class Descent(NamedTuple):
+    steps: int
+    converged: bool
+    unfixed: int  # directions that the matches leave open
+    isotropy: float
+    noise: float  # squared, in the fit's frames
+    variance: float  # the same, widened where it was learnt from few residuals
+    prior_energy: float
 
-    Returns the steps (-1 for a bad coordinate), whether they converged, how many directions the matches leave open,
-    the pose's isotropy, its misfit (negative log posterior, less constants) and its Occam factor, both in nats.
-    """
-    setup, fit, task, posterior, count = setups[0], fits[0], tasks[0], posteriors[0], len(src)
-    if not _load(src, dst, points, members):
-        return -1, False, 0, 0.0, 0.0, 0.0
-    if not task.started:
-        frame_matches(setup, fit, points, members, 1, setup.same_scale)
-        _begin(setup, fit, points, members)
-    if task.flip:
-        call_chart(setup.chart, setup, fit)
-        call_restart(setup.twin, fit)
 
-    unit, freedom = fit.frames[1, 3], setup.freedom
-    assumed = (ASSUMED_NOISE / (max(abs(fit.pose[3, 3]), 1.0) if not setup.scales_dst else 1.0)) ** 2
+@kernel
+def _descend(
+    setup: Setup, fit: Fit, task: Task, points: Array, members: Array, rows: Array, centre: Array, last: Array
+) -> Descent:
+    """Gauss-Newton from `fit.pose`, halving any step that overshoots. `last` is scratch for a pose."""
+    unit, freedom, count = fit.frames[1, 3], setup.freedom, len(members)
     spare = max(setup.constraints * count - freedom, 0)
     known, evidence = task.noise_count == math.inf, spare + task.noise_count
     variance = noise = (task.noise / unit) ** 2
-    steps = halvings = unfixed = 0
-    last_squares = last_energy = energy = math.inf
-    converged = False
+    steps = halvings = 0
+    last_squares = last_energy = math.inf
     while True:
-        isotropic = call_chart(setup.chart, setup, fit)
-        accumulate(setup, fit, points, members, 1, 0.0, 1.0)
+        isotropy = call_chart(setup.chart, setup, fit)
+        accumulate(setup, fit, task.model, points, members, 1)
         energy = _prior_energy(fit, freedom, task.prior_weight, rows, centre, 0.0)
         better = fit.squares + variance * energy <= (last_squares + variance * last_energy) * (1 + 1e-9) + 1e-26
         if steps and halvings < _MOST_HALVINGS and not better:
-            halvings += 1  # the step overshot
-            for k in range(16):
-                fit.pose[k >> 2, k & 3] = (fit.pose[k >> 2, k & 3] + posterior.mean[k >> 2, k & 3]) / 2
+            halvings += 1
+            for k in range(ENTRIES):
+                fit.pose[k >> 2, k & 3] = (fit.pose[k >> 2, k & 3] + last[k >> 2, k & 3]) / 2
             continue
         # What a fit with no prior would leave shows the noise, so that exact data stays exact.
-        unexplained = max(fit.squares - solve(fit, freedom, _LEAST_VARIANCE, 0.0), 0.0)
-        unfixed = 0
+        unexplained, unfixed = max(fit.squares - solve(fit, freedom, _LEAST_VARIANCE, 0.0), 0.0), 0
         for a in range(freedom):
             unfixed += fit.factor[a, a] < 1e-12
         if not known:
             noise = (unexplained * (spare > 0) + task.noise_count * (task.noise / unit) ** 2) / max(evidence, 1.0)
             variance = noise * widening(max(evidence, 1.0))
         if not evidence and len(rows):
-            variance = assumed
+            variance = _assumed_variance(task)
         variance = max(variance, _LEAST_VARIANCE)
         _prior_energy(fit, freedom, task.prior_weight, rows, centre, variance)
-        fall = solve(fit, freedom, variance, task.prior_weight)
-        converged = fall < 2 * _STILL * variance + 1e-27 * count
+        converged = solve(fit, freedom, variance, task.prior_weight) < 2 * _STILL * variance + 1e-27 * count
         if converged or steps == task.most_steps or halvings == _MOST_HALVINGS:
-            break
+            return Descent(steps, converged, unfixed, isotropy, noise, variance, energy)
         last_squares, last_energy, steps, halvings = fit.squares, energy, steps + 1, 0
-        for k in range(16):
-            posterior.mean[k >> 2, k & 3] = fit.pose[k >> 2, k & 3]
+        copy_rows(fit.pose, last)
         advance(fit, freedom, 1.0, fit.pose)
 
-    if converged and task.most_steps:
+
+@kernel
+def _assumed_variance(task: Task) -> float:
+    return (ASSUMED_NOISE * min(task.model.zoom or 1.0, 1.0)) ** 2
+
+
+@kernel
+def _score(setup: Setup, fit: Fit, descent: Descent, count: int) -> float:
+    """-log of the posterior at its best noise, less constants, for comparing shares of the noise in src."""
+    spare = setup.constraints * count - setup.freedom
+    volumes = fit.log_volumes * spare / (setup.constraints * count)  # as the pose can be put through the rest
+    return (spare * math.log(descent.noise + _LEAST_VARIANCE) + volumes + descent.prior_energy) / 2
+
+
+@entry
+def fit_matches(
+    setups: Array, fits: Array, tasks: Array, src: Array, dst: Array, points: Array, members: Array,
+    rows: Array, centre: Array, posteriors: Array,
+) -> tuple[int, bool, int, float, float, float]:  # fmt: skip
+    """Fill posteriors[0]. `points` comes with any covariances in place; `members` is scratch.
+
+    Returns the steps (-1 for a bad coordinate), whether they converged, how many directions the matches leave open,
+    the pose's isotropy, its energy (negative log posterior, less constants) and its Occam factor, both in nats.
+    """
+    setup: Setup = setups[0]
+    fit: Fit = fits[0]
+    task: Task = tasks[0]
+    posterior: Posterior = posteriors[0]
+    model, count, freedom, best = task.model, len(src), setup.freedom, fit.solutions[0]
+    if not _load(src, dst, points, members):
+        return -1, False, 0, 0.0, 0.0, 0.0
+    if not task.started:
+        model.zoom = frame_matches(setup, fit, points, members, 1)
+        first_pose(setup, fit, points, members)
+    if task.flip:
+        call_chart(setup.chart, setup, fit)
+        load_members(fit.block, points, fit.frames, members, 0, 1 + count // BLOCK)
+        call_restart(setup.twin, setup, fit)
+
+    model.variance, model.src_share = 1.0, task.src_share if task.src_share >= 0 else setup.src_share
+    descent = _descend(setup, fit, task, points, members, rows, centre, posterior.pose)
+    spare, steps = setup.constraints * count - freedom, descent.steps
+    if task.src_share < 0 and spare > 0 and descent.noise > LEAST_NOISE**2:
+        least, chosen = _score(setup, fit, descent, count) - OPTION_COST, model.src_share
+        copy_rows(fit.pose, best)
+        for share in (0.5, ALL_IN_SRC):
+            model.src_share = share
+            score = _score(setup, fit, _descend(setup, fit, task, points, members, rows, centre, posterior.pose), count)
+            if score < least:
+                least, chosen = score, share
+                copy_rows(fit.pose, best)
+        model.src_share = chosen
+        copy_rows(best, fit.pose)
+        descent = _descend(setup, fit, task, points, members, rows, centre, posterior.pose)
+
+    inflation = 1.0
+    if task.most_steps and spare > 0 and descent.noise > LEAST_NOISE**2 * model.zoom**2:
+        model.variance = descent.noise
+        for _ in range(ROUNDS):
+            before = model.smooth_cost
+            model.variance *= learn_smooth(setup, fit, model, points, members, task.reweights)
+            if not (model.uneven or model.elongated) or abs(model.smooth_cost - before) < 0.1:
+                break
+            bent, model.bent = model.bent, False  # the pose is the best of its class, whatever misfit is left
+            descent = _descend(setup, fit, task, points, members, rows, centre, posterior.pose)
+            model.bent, model.variance = bent, model.variance if bent else descent.noise
+        inflation = allow_for_correlation(setup, fit, model, points, members, posterior)
+        if model.smooth_cost or inflation > 1:
+            inflation *= min(model.variance / descent.noise, 1.0) if model.bent and task.noise_count < math.inf else 1.0
+            inflation, model.bent = max(inflation, 1.0), False
+            descent = _descend(setup, fit, task, points, members, rows, centre, posterior.pose)
+
+    variance, noise = descent.variance, descent.noise
+    if descent.converged and task.most_steps:
         advance(fit, freedom, 1.0, fit.pose)
         call_chart(setup.chart, setup, fit)
-    if not evidence:
-        variance = noise = assumed
+    if spare <= 0 and not task.noise_count:
+        variance = noise = _assumed_variance(task)
         solve(fit, freedom, variance, 0.0)
     occam = _occam(fit, freedom, variance, task.prior_weight)
-    summarise(setup, fit, variance, posterior)
-    posterior.noise = math.sqrt(noise) * unit
-    return steps, converged, unfixed, isotropic, (fit.squares / variance + energy) / 2, occam
+    summarise(setup, fit, variance * inflation, posterior)
+    level = 1.0 if task.noise_count == math.inf else math.exp(fit.log_volumes / (count * setup.constraints))
+    posterior.noise, posterior.src_share = math.sqrt(noise * level) * fit.frames[1, 3], model.src_share
+    energy = (fit.squares / variance + descent.prior_energy) / 2
+    return steps, descent.converged, descent.unfixed, descent.isotropy, energy, occam

@@ -1,12 +1,15 @@
 """From a converged fit to the posterior that a `Pose` holds."""
 
 import math
+from typing import NamedTuple
 
-from ..kernels.algebra import add, determinant, linear_part, row_of, trace
+import numpy as np
+
+from ..kernels.algebra import add, copy_rows, determinant, linear_part, row_of, trace
 from ..kernels.buffers import entries
 from ..kernels.jit import kernel
 from ..kernels.linear import solve_upper
-from ..kernels.records import THIN, Array, Fit, Posterior, Setup
+from ..kernels.records import EXTRA, THIN, Array, Fit, Posterior, Setup
 from ..models import PoseClass
 from ..models.contract import call_reframe
 from ..models.gaussian import Frame, Gaussian
@@ -30,8 +33,7 @@ def summarise(setup: Setup, fit: Fit, variance: float, posterior: Posterior) -> 
         centre = add(row_of(setup.frames, side), row_of(fit.frames, side), scale)
         posterior.frames[side, 0], posterior.frames[side, 1], posterior.frames[side, 2] = centre
         posterior.frames[side, 3] = scale * fit.frames[side, 3]
-    for k in range(16):
-        posterior.mean[k >> 2, k & 3] = fit.pose[k >> 2, k & 3]
+    copy_rows(fit.pose, posterior.pose)
     call_reframe(setup.reframe, fit.pose, posterior.frames, False, posterior.matrix)
     scatter, dimension = linear_part(fit.scatter), setup.src_dimension
     posterior.thin = determinant(scatter, dimension) <= THIN * trace(scatter) ** dimension / (
@@ -44,13 +46,27 @@ def summarise(setup: Setup, fit: Fit, variance: float, posterior: Posterior) -> 
         advance(fit, setup.freedom, math.sqrt(variance), posterior.root[a])
 
 
-def read_posterior(pose_class: PoseClass, posteriors: Array, index: int) -> tuple[Array, Gaussian, float, bool]:
+class Summary(NamedTuple):
     """The fields of a `Posterior` record, without their padding."""
-    matrix, mean, root, frames, noise, thin = posteriors.item(index)[:6]
-    src_dimension, dst_dimension = pose_class.src_dimension, pose_class.dst_dimension
+
+    matrix: Array
+    gaussian: Gaussian
+    noise: float
+    src_share: float
+    thin: bool
+
+
+def read_posterior(pose_class: PoseClass, posteriors: Array, index: int) -> Summary:
+    matrix, mean, root, frames, misfit, noise, src_share, thin = posteriors.item(index)
+    src_dimension, dst_dimension = pose_class.dimensions
     where, (src, dst) = entries(src_dimension, dst_dimension), frames.tolist()
-    root = root.reshape(-1, 16)[: pose_class.freedom].take(where, axis=1)
+    root, equations, extras = root[: pose_class.freedom], pose_class.constraints, pose_class.extras
     gaussian = Gaussian(
-        mean.take(where), root, Frame(tuple(src[:src_dimension]), src[3]), Frame(tuple(dst[:dst_dimension]), dst[3])
+        mean.take(where),
+        root.reshape(len(root), -1).take(where, axis=1),
+        Frame(tuple(src[:src_dimension]), src[3]),
+        Frame(tuple(dst[:dst_dimension]), dst[3]),
+        misfit[:equations, :equations].copy() if misfit.item(0) else None,
+        np.vstack([mean[EXTRA, :extras], root[:, EXTRA, :extras]]) if extras else None,
     )
-    return matrix.take(where), gaussian, noise, thin
+    return Summary(matrix.take(where), gaussian, noise, src_share, thin)

@@ -1,95 +1,146 @@
-"""The posterior of each cluster that the moves have left."""
+"""What is read from the clusters that the moves have left: labels, posteriors and probabilities."""
 
 import math
 
+from ..bayes.correlation import allow_for_correlation
+from ..bayes.frames import frame_matches
+from ..bayes.noise import GAUSSIAN
 from ..bayes.summary import summarise, widening
 from ..bayes.update import accumulate, solve
 from ..field.sites import Sites
+from ..kernels.algebra import column, copy_rows, dot
+from ..kernels.blocks import load_members
+from ..kernels.constants import CERTAINTY
 from ..kernels.jit import entry, kernel
-from ..kernels.records import Array, Cluster, Fit, Posterior, Setup
+from ..kernels.records import BLOCK, Array, Block, Cluster, Posterior
 from ..models.contract import call_chart, call_residuals
-from .labelling import OUTLIER, Labelling, cut_cost, members_of, new_cuts
-from .likelihood import SCALE_OF_GAUSSIAN, TAIL, Scratch, enter, survey, take_step
+from .chance import log_odds
+from .score import border_cost, hold_priors, inlier_gains, save, skirt_loss, skirt_reach, survey
+from .state import OUTLIER, Labelling, Scratch, Stage, list_members, new_borders, present, relabel, setup_of
 
-# The variance of a Student-t fit over that of least squares, when the noise is Gaussian; by equations a match.
-_INEFFICIENCY = (1.0, 1.295, 1.278, 1.259)
 _FEW_MATCHES = 0.6  # Huber's correction for few matches: the relative variance of the weighted pull's slope
-_HEAVY = 1.25  # how much more precise the weighted fit must seem, since by luck it often seems a little so
-_NEGLIGIBLE = 5.0  # nats: lower odds than this are left out of a label's probability
 
 
 @kernel
-def _posterior(setup: Setup, fit: Fit, cluster: Cluster, points: Array, members: Array, posterior: Posterior) -> None:
-    """Least squares, unless the residuals show heavy tails: then the Student-t weights, with Huber's covariance."""
-    constraints = setup.constraints
-    enter(setup, fit, cluster, points, members)
+def _posterior(stage: Stage, cluster: Cluster, members: Array, posterior: Posterior) -> None:
+    """Laplace's approximation at the cluster's pose; with heavy tails, Huber's covariance of the weighted fit."""
+    setup, fit, noise = setup_of(stage, cluster), stage.fit, cluster.noise
+    frame_matches(setup, fit, stage.points, members, 1 + len(members) // BLOCK)  # for their scatter
+    copy_rows(cluster.frames, fit.frames)
+    copy_rows(cluster.pose, fit.pose)
+    fit.hand = cluster.hand
     call_chart(setup.chart, setup, fit)
-    unit = fit.frames[1, 3] ** 2
-    count = accumulate(setup, fit, points, members, 1, 1 / TAIL, cluster.variance / unit)
-    spare, known = max(constraints * count - setup.freedom, 1), setup.known_variance / unit
-    weighted_squares = fit.pulls / (fit.slopes / count) ** 2
-    if fit.plain_squares < _HEAVY * weighted_squares:
-        accumulate(setup, fit, points, members, 1, 0.0, 1.0)
-        noise = known or max(fit.squares - solve(fit, setup.freedom, 1e-30, 0.0), 1e-4 * fit.squares) / spare
-        variance = known or noise * widening(spare)
-    elif known:
-        noise, variance = known, known * _INEFFICIENCY[constraints] * fit.weights / count
-    else:
-        noise = fit.squares / spare / SCALE_OF_GAUSSIAN[constraints]
-        variance = weighted_squares / spare * fit.weights / count * widening(spare)
-        variance *= (1 + _FEW_MATCHES * setup.freedom / (constraints * count)) ** 2
-    variance = max(variance, 1e-30)
+    inflation = allow_for_correlation(setup, fit, noise, stage.points, members, posterior)
+    count = accumulate(setup, fit, noise, stage.points, members, 1)
+    spare = max(setup.constraints * count - setup.freedom - noise.misfit_parameters, 1)
+    typical = noise.variance if setup.known_variance else fit.squares / spare
+    variance = typical if setup.known_variance else typical * widening(spare)
+    if noise.tail > GAUSSIAN:
+        variance = fit.pulls / (fit.slopes / count) ** 2 / spare * fit.weights / count * widening(spare)
+        variance *= (1 + _FEW_MATCHES * setup.freedom / (setup.constraints * count)) ** 2
+    variance = max(variance * inflation, 1e-30)
     solve(fit, setup.freedom, variance, 1.0)
-    take_step(setup, fit, cluster)  # one more comes free
     summarise(setup, fit, variance, posterior)
-    posterior.noise = math.sqrt(noise) * posterior.frames[1, 3]
+    level = 1.0 if setup.known_variance else math.exp(fit.log_volumes / (count * setup.constraints))
+    posterior.noise, posterior.src_share = math.sqrt(typical * level) * posterior.frames[1, 3], noise.src_share
+
+
+@kernel
+def _squared_distance(cluster: Cluster, block: Block, index: int) -> float:
+    error = column(block.error, 0, index)
+    return dot(error, error) * cluster.frames[1, 3] ** 2
+
+
+@kernel
+def _trim(stage: Stage, cluster: Cluster, members: Array, limit: float) -> None:
+    """Make outliers of the members whose squared distance from the pose, in the call's dst units, is over `limit`."""
+    setup, block = setup_of(stage, cluster), stage.fit.block
+    for first in range(0, len(members), BLOCK):
+        count = load_members(block, stage.points, cluster.frames, members, first, 1)
+        call_residuals(setup.residuals, cluster.pose, 1.0, 0.0, block)
+        for i in range(count):
+            if _squared_distance(cluster, block, i) > limit:
+                relabel(stage, int(members[first + i]), OUTLIER, 0.0)
 
 
 @entry
 def conclude(
-    setups: Array, fits: Array, points: Array, state: Labelling, chosen: Array, order: Array, first: Array,
-    scratch: Scratch, posteriors: Array, row_labels: Array,
+    setups: Array, fits: Array, points: Array, sites: Sites, state: Labelling, scratch: Scratch, chosen: Array,
+    limit: float, posteriors: Array,
 ) -> None:  # fmt: skip
-    """Fill a posterior for each of the `chosen` clusters, and label the input's rows by their place in that list."""
-    for row in range(len(row_labels)):
-        row_labels[row] = -1
+    """Fill a posterior for each of the `chosen` clusters. A finite `limit` then trims their labels, odds and E."""
+    labels, gains, groups, clusters = present(state)
+    stage = Stage(
+        setups,
+        fits[0],
+        state.tallies[0],
+        points,
+        sites.starts,
+        sites.adjacent,
+        labels,
+        gains,
+        groups,
+        clusters,
+        scratch,
+    )
     for rank in range(len(chosen)):
-        own = scratch.members[: members_of(state.labels[0], chosen[rank], scratch.members)]
-        _posterior(setups[0], fits[0], state.clusters[0, chosen[rank]], points, own, posteriors[rank])
-        limit = setups[0].limit
+        members = stage.scratch.members[: list_members(stage, chosen[rank])]
+        _posterior(stage, stage.clusters[chosen[rank]], members, posteriors[rank])
         if limit < math.inf:
-            call_residuals(setups[0].residuals, state.clusters[0, chosen[rank]], points, 0, True, scratch.squares)
-        for match in own:
-            if limit == math.inf or scratch.squares[match] <= limit:
-                row_labels[order[match]] = rank
-    for row in range(len(row_labels)):
-        row_labels[row] = row_labels[first[row]]
+            _trim(stage, stage.clusters[chosen[rank]], members, limit)
+    if limit < math.inf:
+        for label in chosen:
+            stage.clusters[label].log_odds = log_odds(stage, label)
+        save(stage, state)
 
 
 @entry
 def label_probabilities(
-    setups: Array,
-    points: Array,
-    sites: Sites,
-    state: Labelling,
-    chosen: Array,
-    scratch: Scratch,
-    own: Array,
-    total: Array,
-) -> None:
-    """Sum each match's odds against being an outlier, under its own label and under all, given its neighbours' labels.
+    setups: Array, fits: Array, points: Array, sites: Sites, state: Labelling, scratch: Scratch, chosen: Array,
+    limit: float, own: Array, wrong: Array, total: Array,
+) -> None:  # fmt: skip
+    """Sum each match's odds, given its neighbours' labels: as an inlier of its own cluster, as wrong, and in all.
 
-    `own` and `total` come as ones.
+    `own` comes as zeros, and the other two as ones.
     """
-    setup, labels, clusters = setups[0], state.labels[0], state.clusters[0]
+    labels, gains, groups, clusters = present(state)
+    stage = Stage(
+        setups,
+        fits[0],
+        state.tallies[0],
+        points,
+        sites.starts,
+        sites.adjacent,
+        labels,
+        gains,
+        groups,
+        clusters,
+        scratch,
+    )
+    block = stage.fit.block
+    hold_priors(stage, 0.0)
     for label in chosen:
-        least = math.log((clusters[OUTLIER].count + 1) / (clusters[label].count + 1))
-        for index in range(survey(setup, clusters[label], points, len(labels), 0.0, least - _NEGLIGIBLE, scratch)):
-            match, cuts = int(scratch.near[index]), 0
-            if len(chosen) > 1:
-                cuts = new_cuts(sites.starts, sites.adjacent, labels, match, label)
-                cuts -= new_cuts(sites.starts, sites.adjacent, labels, match, OUTLIER)
-            odds = math.exp(min(scratch.gains[index] - least - cut_cost(setup) * cuts, 500.0))
-            total[match] += odds
+        cluster: Cluster = stage.clusters[label]
+        setup = setup_of(stage, cluster)
+        count = survey(stage, cluster, len(labels), 0.0, skirt_reach(setup, cluster) * math.exp(CERTAINTY))
+        inlier_gains(stage, cluster, count)
+        for first in range(0, count if limit < math.inf else 0, BLOCK):
+            loaded = load_members(block, points, cluster.frames, scratch.near[:count], first, 1)
+            call_residuals(setup.residuals, cluster.pose, 1.0, 0.0, block)
+            for i in range(loaded):
+                if _squared_distance(cluster, block, i) > limit:
+                    scratch.gains[first + i] = -math.inf
+        for index in range(count):
+            match, odds = int(scratch.near[index]), scratch.gains[index]
+            if len(chosen) > 1 and odds > -math.inf:
+                borders = new_borders(sites.starts, sites.adjacent, labels, match, label)
+                odds -= border_cost(setup) * (
+                    borders - new_borders(sites.starts, sites.adjacent, labels, match, OUTLIER)
+                )
+            odds = math.exp(min(odds + stage.tally.inlier_priors[stage.groups[match]], 500.0))
+            miss = cluster.skirt + scratch.rarities[index] - skirt_loss(setup.constraints, scratch.squares[index])
+            miss = math.exp(min(miss + cluster.miss_prior, 500.0))
+            wrong[match] += miss
+            total[match] += odds + miss
             if labels[match] == label:
                 own[match] = odds

@@ -1,85 +1,46 @@
-"""From a patch of sites joined by uncut edges to a candidate cluster."""
+"""From a few matches to a candidate cluster, and its trial."""
 
 import math
 
-from ..field.sites import Sites
-from ..kernels.algebra import apply, column, determinant, linear_part, log, minus, set_column, set_linear_part
+from ..kernels.algebra import log
+from ..kernels.constants import FARTHEST_INLIER, ROUNDS
 from ..kernels.jit import kernel
-from ..kernels.records import SRC, Array, Cluster, Fit, Setup
-from .labelling import OUTLIER, Stage, hold_shares
-from .likelihood import refit, restart, set_scale, survey
+from ..kernels.records import BLOCK, Cluster
+from .refit import COLLAPSED, refit
+from .relabelling import claim, settle
+from .score import inlier_gains, keep_if_lower, log_choose, survey
+from .state import Labelling, Stage, outliers, setup_of
 
-_MOST_STEPS = 16
-_FIT_SAMPLE = 64  # members that are enough to steer growth
 _INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
-_OPTIMISM = 1.5  # a growing cluster is credited with this times its size
-_DOUBT = 2.0  # over the members: the pose's variance, in noise variances, one spread from their centre
-_SHORTFALL = 0.5  # the share of its cost that a cluster may still make up by settling
 
 
 @kernel
-def patch_around(sites: Sites, seed: int, most: int, out: Array) -> int:
-    """The sites that uncut edges join to `seed`, nearest first. Returns their number."""
-    out[0], count, head = seed, 1, 0
-    while head < count:
-        site = out[head]
-        head += 1
-        for edge in range(sites.starts[site], sites.starts[site + 1]):
-            if sites.uncut[edge]:
-                other, known = sites.adjacent[edge], False
-                for index in range(count):
-                    known |= out[index] == other
-                if not known:
-                    out[count] = other
-                    count += 1
-                    if count == most:
-                        return count
-    return count
-
-
-@kernel
-def begin(
-    setup: Setup, fit: Fit, cluster: Cluster, points: Array, site_pose: Array, patch: Array, variance: float
-) -> None:
-    """Start a cluster from the pose of the patch's first site."""
-    linear = linear_part(site_pose)
-    set_linear_part(cluster.pose, linear)
-    set_column(cluster.pose, 0, 3, minus(column(site_pose, 0, 3), apply(linear, column(points, SRC, int(patch[0])))))
-    cluster.pose[3, 0], cluster.pose[3, 1], cluster.pose[3, 2], cluster.pose[3, 3] = 0.0, 0.0, 0.0, 1.0
-    cluster.hand = -1.0 if setup.reflection and determinant(linear, setup.dst_dimension) < 0 else 1.0
-    cluster.count, cluster.region[2, 2], cluster.tested = 0, 0.0, False
-    set_scale(setup, cluster, variance, points.shape[1])
-    if setup.start:
-        restart(setup, fit, cluster, points, patch, setup.start)
-
-
-@kernel
-def grow(stage: Stage, cluster: Cluster, count: int, horizon: int, boldness: float) -> tuple[int, float]:
+def grow(stage: Stage, cluster: Cluster, count: int, horizon: int) -> tuple[int, float]:
     """Refit the cluster and gather the matches that prefer it, in turn, starting from the first `count` members.
 
     No label changes. Returns the number gathered before `horizon`, and about how far E would fall.
     """
-    setup, scratch, members = stage.setup, stage.scratch, stage.scratch.members
-    hold_shares(stage)
-    whole = len(stage.labels) / horizon
+    setup, scratch, members = setup_of(stage, cluster), stage.scratch, stage.scratch.members
+    whole, pool = len(stage.labels) / horizon, outliers(stage.tally) + 1.0
     fall = best = -math.inf
-    for step in range(_MOST_STEPS):
+    for step in range(4 * ROUNDS):
         for _ in range(1 if step else 2):
-            if refit(setup, stage.fit, cluster, stage.points, members[:count], 1 + count // _FIT_SAMPLE, _INERTIA) < 0:
+            if refit(stage, cluster, members[:count], 1 + 2 * count // BLOCK, _INERTIA) == COLLAPSED:
                 return 0, -math.inf
-        share = log(_OPTIMISM * count * whole)
-        doubt = boldness * _DOUBT * (setup.sample > 0) / count
-        near = survey(setup, cluster, stage.points, horizon, doubt, stage.clusters[OUTLIER].share - share, scratch)
-        before, count, surplus = count, 0, 0.0
+        doubt = (setup.freedom / setup.constraints - 1) / count  # the leverage of a match at one spread from the centre
+        near = survey(stage, cluster, horizon, doubt, FARTHEST_INLIER**2)
+        inlier_gains(stage, cluster, near)
+        before, count, fresh, surplus, prior = count, 0, 0, 0.0, log(2 * count * whole / pool)
         for index in range(near):
             match = scratch.near[index]
-            advantage = scratch.gains[index] - stage.gains[match] - stage.clusters[stage.labels[match]].share
+            held, is_inlier = stage.gains[match], stage.labels[match] > 0
+            takes = scratch.gains[index] > (held if is_inlier else -prior)
             members[count] = match
-            count += advantage + share > 0
-            surplus += advantage if advantage + share > 0 else 0.0
-        if count <= setup.sample:
+            count, fresh = count + takes, fresh + (takes & (not is_inlier))
+            surplus += scratch.gains[index] - (held if is_inlier else 0.0) if takes else 0.0
+        if count < setup.minimal:
             return 0, -math.inf
-        fall = whole * surplus + math.lgamma(whole * count + 1) - cluster.cost
+        fall = whole * surplus - log_choose(max(pool, whole * fresh), whole * fresh) - cluster.cost
         if count <= 1.03 * before and fall < best + 1 + 0.01 * abs(best):
             break
         best = max(best, fall)
@@ -87,5 +48,11 @@ def grow(stage: Stage, cluster: Cluster, count: int, horizon: int, boldness: flo
 
 
 @kernel
-def worth_trying(cluster: Cluster, fall: float) -> bool:
-    return fall > -_SHORTFALL * cluster.cost
+def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall: float) -> bool:
+    """Let a grown cluster claim its matches, and keep it if E falls. Settling may make up half of its cost."""
+    if not fall > -stage.clusters[label].cost / 2:
+        return False
+    stage.tally.slots = max(stage.tally.slots, label + 1)
+    claim(stage, label, promised)
+    settle(stage, ROUNDS)
+    return keep_if_lower(stage, state) > 0 and stage.clusters[label].count > 0

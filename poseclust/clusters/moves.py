@@ -1,70 +1,226 @@
-"""The cluster moves on one field. Each is tried in full, and kept only if E falls."""
+"""The order of the cluster moves on one field: births, then splits, and only then smooth misfit and mergers.
 
-import math
+Misfit comes last because it would hide a crease from the splits.
+"""
+
+from typing import NamedTuple
 
 from ..field.sites import Sites
-from ..kernels.jit import entry
-from ..kernels.records import Array
-from .evidence import is_warped
-from .labelling import (
-    FINAL_ROUNDS,
-    OUTLIER,
-    TRIAL_ROUNDS,
-    Labelling,
-    Stage,
-    keep_if_lower,
-    members_of,
-    new_cuts,
-    settle,
+from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE
+from ..kernels.jit import entry, kernel
+from ..kernels.records import Array, Cluster
+from .births import seed_clusters
+from .chance import log_odds
+from .draws import draw_from_inside, draw_from_outliers, draw_with_outliers
+from .refinement import (
+    shows_a_pattern,
+    try_deletion,
+    try_halves,
+    try_mergers,
+    try_narrower,
+    try_near_misses,
+    try_smooth,
+    try_src_share,
+    try_twin,
 )
-from .likelihood import Scratch
-from .pruning import prune_clusters
-from .seeding import seed_clusters
+from .relabelling import claim, settle
+from .score import keep_if_lower, save
+from .state import (
+    COHERENT,
+    GROUPS,
+    ISOLATED,
+    OUTLIER,
+    UNVISITED,
+    Labelling,
+    Scratch,
+    Stage,
+    count_in,
+    hand_over,
+    new_borders,
+    present,
+    setup_of,
+)
 
-_MOST_TURNS = 3  # a split leaves matches and seeds for another turn
+_FINAL_ROUNDS = 8 * ROUNDS
+
+
+class Task(NamedTuple):
+    active: int  # matches to label
+    variance: float  # of the field that the seeds come from
+    seeding: bool
+    splitting: bool
+    draws: int  # the most to spend on one pose among the outliers
+    lazy: bool  # poses much weaker than the best are of no interest
+
+
+@kernel
+def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> None:
+    """Count everything afresh on this field's graph, and bring in any matches that have become active."""
+    tally, labels = stage.tally, stage.labels
+    tally.slots, tally.borders, tally.misses, tally.moves = max(tally.slots, 1), 0, 0, 0
+    for group in range(GROUPS):
+        tally.matches[group] = tally.inliers[group] = 0
+    for label in range(1, tally.slots):
+        stage.clusters[label].count = stage.clusters[label].misses = 0
+    for match in range(len(labels)):
+        group = int(UNVISITED)
+        if match < len(sites.visit):
+            joined = 0
+            for edge in range(sites.starts[match], sites.starts[match + 1]):
+                joined += sites.uncut[edge]
+            group = COHERENT if joined >= COHERENT_EDGES else ISOLATED
+            if labels[match] > 0 and tally.slots > 2:
+                tally.borders -= new_borders(sites.starts, sites.adjacent, labels, match, OUTLIER)
+        stage.groups[match] = group
+        tally.matches[group] += 1
+        count_in(tally, stage.clusters, group, labels[match], 1)
+    tally.borders //= 2
+    for label in range(1, tally.slots):
+        if stage.clusters[label].count and (grown or tally.borders):
+            claim(stage, label, stage.clusters[label].count * grown * 1.0)
+    settle(stage, ROUNDS)
+    save(stage, state)
+
+
+@kernel
+def _untested(cluster: Cluster) -> bool:
+    """Whether it has changed much since it withstood every move, or was small then and is now known far better."""
+    if not cluster.count or not cluster.tested_at:
+        return cluster.count > 0
+    return cluster.count < 0.9 * cluster.tested_at or (
+        cluster.count > 1.5 * cluster.tested_at and COARSER * cluster.tested_at < SAMPLE
+    )
+
+
+@kernel
+def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: int) -> bool:
+    """Try the moves that make one cluster better, or two of it, until one succeeds."""
+    cluster: Cluster = stage.clusters[label]
+    setup, no_rows = setup_of(stage, cluster), stage.scratch.others[:0]
+    open_ended = setup.constraints < setup.dst_dimension
+    if cluster.misses and try_near_misses(stage, state, label):
+        return True
+    if cluster.count and setup.twin and try_twin(stage, state, label):
+        return True
+    if cluster.count and setup.learns_src_share and not setup.known_variance and try_src_share(stage, state, label):
+        return True
+    if cluster.count and open_ended and draw_with_outliers(stage, state, label):
+        return True
+    if not (task.splitting and 0 < cluster.count <= 2 * SAMPLE):
+        return False
+    if draw_from_inside(stage, state, label):
+        return True
+    if seed_clusters(stage, state, sites, no_rows, task.variance, label):
+        return True
+    return cluster.count > 0 and (open_ended or shows_a_pattern(stage, label)) and try_halves(stage, state, label)
+
+
+@kernel
+def _mark_tested(stage: Stage, state: Labelling, label: int) -> None:
+    stage.clusters[label].tested_at = state.clusters[1, label].tested_at = stage.clusters[label].count
+
+
+@kernel
+def _shape(stage: Stage, state: Labelling, sites: Sites, task: Task) -> bool:
+    """Improve each cluster that has not been tested as it stands. Returns whether any changed."""
+    changed = False
+    for _ in range(ROUNDS):
+        calm, label = True, 1
+        while label < stage.tally.slots:
+            if _untested(stage.clusters[label]):
+                for _ in range(ROUNDS):
+                    if not (stage.clusters[label].count and _improve(stage, state, sites, task, label)):
+                        _mark_tested(stage, state, label)
+                        break
+                    calm, changed = False, True
+            label += 1
+        if calm:
+            break
+    return changed
+
+
+@kernel
+def _simplify(stage: Stage, state: Labelling) -> None:
+    for label in range(1, stage.tally.slots):
+        if stage.clusters[label].count and not stage.clusters[label].noise.smooth and shows_a_pattern(stage, label):
+            try_smooth(stage, state, label)
+    for _ in range(ROUNDS):
+        calm = True
+        for label in range(stage.tally.slots - 1, 0 if stage.tally.slots > 2 else 1, -1):
+            if stage.clusters[label].count and (try_deletion(stage, state, label) or try_mergers(stage, state, label)):
+                calm = False
+        if calm:
+            break
+    for label in range(1, stage.tally.slots):
+        _mark_tested(stage, state, label)
+
+
+@kernel
+def _drop_chance(stage: Stage, state: Labelling) -> None:
+    """Give each cluster its odds against chance, given the others, and drop those that have none."""
+    dropping = True
+    while dropping:
+        dropping = False
+        for label in range(1, stage.tally.slots):
+            if stage.clusters[label].count:
+                stage.clusters[label].log_odds = log_odds(stage, label)
+                if not stage.clusters[label].log_odds > 0:
+                    hand_over(stage, label, OUTLIER)
+                    dropping = True
+    save(stage, state)
+
+
+@kernel
+def _wanted(stage: Stage, lazy: bool) -> float:
+    """The fewest matches of a pose that is still worth drawing for. A tighter one may win with half as many."""
+    wanted = 2.0 * stage.setups[0].minimal + 1
+    for label in range(1, stage.tally.slots if lazy else 0):
+        wanted = max(wanted, stage.clusters[label].count / 2)
+    return wanted
 
 
 @entry
 def move_clusters(
-    setups: Array,
-    fits: Array,
-    points: Array,
-    sites: Sites,
-    variance: float,
-    state: Labelling,
-    scratch: Scratch,
-    splitting: bool,
-) -> int:
-    """Lower E on this field's graph, starting from the present labels. Returns the number of slots in use."""
-    setup, tally, labels, clusters = setups[0], state.tally[0], state.labels[0], state.clusters[0]
+    setups: Array, fits: Array, points: Array, graph: Sites, seeds: Sites, rows: Array, state: Labelling,
+    scratch: Scratch, task: Task,
+) -> int:  # fmt: skip
+    """Lower E on the field `graph`, starting from the present labels. Returns the number of slots in use.
+
+    New clusters start from the field `seeds`, whose sites are the matches `rows`, or the first ones if that is empty.
+    """
+    grown, state.tallies[0].active = task.active > state.tallies[0].active, task.active
+    labels, gains, groups, clusters = present(state)
     stage = Stage(
-        setup, fits[0], tally, points, sites.starts, sites.adjacent, labels, state.gains[0], clusters, scratch
+        setups,
+        fits[0],
+        state.tallies[0],
+        points,
+        graph.starts,
+        graph.adjacent,
+        labels,
+        gains,
+        groups,
+        clusters,
+        scratch,
     )
-    tally.cuts, tally.moves, tally.energy = 0, 0, math.inf
-    if tally.slots == 0:
-        tally.slots, clusters[OUTLIER].count = 1, len(labels)
-    if tally.slots > 2:  # the graph is new, so the borders between clusters are too
-        for site in sites.visit:
-            if labels[site] != OUTLIER:
-                cuts = -new_cuts(sites.starts, sites.adjacent, labels, int(site), OUTLIER)
-                tally.cuts += cuts
-                clusters[labels[site]].restless |= cuts > 0
-        tally.cuts //= 2
-        for label in range(1, tally.slots):
-            clusters[label].tested = False
-    keep_if_lower(stage, state)
-    if tally.slots > 2:  # or else every move that fails would do this again
-        settle(stage, TRIAL_ROUNDS)
-        keep_if_lower(stage, state)
-    for _ in range(_MOST_TURNS):
-        seed_clusters(stage, state, sites, variance, False)
-        splits = seed_clusters(stage, state, sites, variance, True) if splitting and tally.slots > 1 else 0
-        prune_clusters(stage, state)
-        if not splits:
+    _take_field(stage, state, graph, grown)
+    fresh = False
+    for turn in range(ROUNDS if task.seeding else 0):  # a split leaves matches and seeds for another turn
+        born = seed_clusters(stage, state, seeds, rows, task.variance, 0)
+        born += draw_from_outliers(
+            stage, state, _wanted(stage, task.lazy), min(task.draws, FEW_DRAWS) if turn else task.draws
+        )
+        changed = _shape(stage, state, graph, task)
+        fresh |= changed or born > 0
+        if not changed:
             break
-    settle(stage, FINAL_ROUNDS)
+    if fresh or grown or stage.tally.borders:
+        _simplify(stage, state)
+    for label in range(1, stage.tally.slots):
+        if stage.clusters[label].count and len(setups) > 1:
+            try_narrower(stage, state, label)
+        stage.clusters[label].changed |= stage.tally.slots > 2
+    settle(stage, _FINAL_ROUNDS)
     keep_if_lower(stage, state)
-    for label in range(1, tally.slots if setup.lazy else 0):
-        own = scratch.members[: members_of(labels, label, scratch.members)]
-        clusters[label].warped = len(own) > 0 and is_warped(setup, stage.fit, clusters[label], points, own)
-    return tally.slots
+    _drop_chance(stage, state)
+    return stage.tally.slots

@@ -6,65 +6,46 @@ matches are many or far apart, and sees past noise that is as large as the spaci
 
 import math
 
+import numpy as np
+
 from ..field.filter import coherent_sites
-from ..field.layout import COARSER, Reach
+from ..field.layout import Reach
 from ..field.problem import Problem
 from ..field.solve import solve_field
+from ..kernels.constants import COARSER, COPY_SPREADS, DECISIVE_ODDS, ENOUGH_SITES, FIRST_SITES, MOST_DRAWS, SAMPLE
 from ..kernels.records import Array
 from .search import Search
 
-_FIRST_LAZY, _LAZY_GROWTH = 16, 3
-_FIRST_FOR_MOTIONS = 100  # depth breaks local affine maps over long edges
-_COARSEST = 512
-# A lazy search stops once the best pose holds this many of the sites: a stronger one would have shown itself.
-_ENOUGH_SITES = 8
-_ENOUGH_FOR_MOTIONS = 20  # for each one found: a motion can pass through two bodies, and few sites do not part them
-# Scores can mislead, so this many would also have to be among the sites by chance.
-_ENOUGH_BY_CHANCE = 2
-
-_DECISIVE = 50.0  # log odds below which a pose may be a fragment of another, and stops no search
-_MOST_TO_SPLIT = 64  # sites that are enough to split a pose which straddles two
-
 _AGREEMENT_SIZES = (100, 400, 1600)  # that neighbourhood's cost grows faster than its size
-_AGREEMENT_TOLERANCE = 0.04  # in spreads, when no threshold is given
-
 _OTHER_ZOOMS = (0.25, 4.0)  # small objects in a wide scene, and the reverse
 _SAME_ZOOM = 2.0  # neighbourhoods change little within this factor
 
 
-def _sites_needed(search: Search, size: int) -> float:
-    """How many sites a lazy search must visit before it can trust its best pose, as judged from `size` of them."""
-    if not (search.problem.options.lazy and search.ranking):
+def _sites_needed(search: Search) -> float:
+    """How many sites a lazy search must visit before a stronger pose than its best would have shown itself."""
+    problem = search.problem
+    if not (problem.options.lazy and search.ranking) or search.log_odds[search.ranking[0]] < DECISIVE_ODDS:
         return math.inf
-    if search.warped and size < _MOST_TO_SPLIT:
-        return _MOST_TO_SPLIT
-    best = search.ranking[0]
-    if search.log_odds[best] < _DECISIVE:
-        return math.inf
-    share = search.counts[best] / search.problem.size
-    if search.problem.pose_class.constraints == 1:
-        return _ENOUGH_FOR_MOTIONS * len(search.ranking) / share
-    if share * size < _ENOUGH_SITES and search.held(best, size) >= _ENOUGH_SITES:
-        return _ENOUGH_BY_CHANCE / share
-    return _ENOUGH_SITES / share
+    best, scored = search.ranking[0], problem.matches.scores is not None
+    # With scores, every second match is one at random, and only those are a fair sample.
+    fair = search.labels[1::2] if scored and search.active < problem.size else search.labels
+    share, rest = (np.count_nonzero(fair == best) + 0.5) / len(fair), search.outliers / search.active
+    if 2 * rest < share:  # no rival is left among the outliers
+        return 0
+    wanted = ENOUGH_SITES * problem.pose_class.dst_dimension / problem.pose_class.constraints
+    return wanted * (1 + scored) / share
 
 
 def _visit_lazily(search: Search) -> bool:
     """Widen the field until the best pose can be trusted. False if that takes every match."""
-    size, total = _FIRST_LAZY, search.problem.size
-    if motions := search.problem.pose_class.constraints == 1:
-        size = _FIRST_FOR_MOTIONS
-    while 5 * size < 4 * total:
+    problem = search.problem
+    size = FIRST_SITES * (problem.pose_class.dst_dimension // problem.pose_class.constraints) ** 3
+    while 5 * size < 4 * problem.size:
         search.visit(Reach(size))
-        if (needed := _sites_needed(search, size)) <= size:
+        if (needed := _sites_needed(search)) <= size:
             return True
-        if motions and len(search.ranking) > 1:  # few sites may have cut one body into parts that fit too well to join
-            search.forget()
-        size = int(min(max(1.1 * needed, 1.5 * size), _LAZY_GROWTH * size))
-    splitting = search.warped
-    search.visit(Reach(total))
-    if search.warped and not splitting:
-        search.move_on(search.field)
+        size = int(min(max(1.1 * needed, 1.5 * size), 3 * size))
+    search.visit(Reach(problem.size))
     return False
 
 
@@ -72,28 +53,29 @@ def _visit_all(search: Search) -> None:
     """Coarse fields first, which also show the zoom for the finer ones."""
     problem = search.problem
     learns_zoom = not problem.pose_class.same_scale and problem.matches.scales is None
-    for level in range(int(math.log(max(problem.size / _COARSEST, 1), COARSER)), -1, -1):
+    for level in range(int(math.log(max(4 * problem.size / SAMPLE, 1), COARSER)), -1, -1):
         search.visit(Reach(problem.size // COARSER**level, search.zoom() if search.ranking and learns_zoom else 0.0))
     if not (search.ranking or problem.matches.binding):
         # Near neighbours have shown nothing, so try long edges, and then return to the whole field.
-        whole, size = search.field, _FIRST_LAZY
-        while 2 * size < min(problem.size, _COARSEST * COARSER):
+        whole, size = search.field, FIRST_SITES
+        while 2 * size < min(problem.size, 2 * SAMPLE):
             search.visit(Reach(size))
-            size *= _LAZY_GROWTH
-        search.move_on(whole)
+            size *= 3
+        search.field = whole
+        search.move(problem.size)
 
 
 def _visit_agreeing(search: Search) -> bool:
     """In space, true matches are often too rare to be near each other, but they keep their distances."""
-    problem, setup = search.problem, search.problem.setups[0]
-    tolerance = math.sqrt(setup["limit"]) if setup["limit"] < math.inf else _AGREEMENT_TOLERANCE * setup["spreads"][0]
+    problem = search.problem
+    tolerance = COPY_SPREADS * problem.setups["spreads"][0, 0]
     for size in _AGREEMENT_SIZES:
         size = min(size, problem.size)
         search.visit(Reach(size, tolerance=tolerance))
-        decisive = size > _AGREEMENT_SIZES[0] and any(search.log_odds[slot] > _DECISIVE for slot in search.ranking)
-        if _sites_needed(search, size) <= size or (decisive and problem.options.lazy):
+        decisive = size > _AGREEMENT_SIZES[0] and any(search.log_odds[slot] > DECISIVE_ODDS for slot in search.ranking)
+        if _sites_needed(search) <= size or (decisive and problem.options.lazy):
             return True
-        if size == problem.size or 8 * search.counts[0] < problem.size:
+        if size == problem.size or COARSER * search.outliers < search.active:
             break
     return problem.options.lazy and bool(search.ranking)
 
@@ -104,29 +86,39 @@ def _visit_other_zooms(search: Search) -> None:
     for factor in _OTHER_ZOOMS if problem.size > 4 * neighbours and problem.matches.scales is None else ():
         if not search.ranking:
             search.visit(Reach(problem.size, problem.zoom * factor))
-    if search.ranking and not problem.options.lazy and search.counts[0] > neighbours:
+    if search.ranking and not problem.options.lazy and search.outliers > neighbours:
         shown = search.zoom()
         if not 1 / _SAME_ZOOM < shown / search.field.zoom < _SAME_ZOOM:
             search.visit(Reach(problem.size, shown))
 
 
+def _visit_fields(search: Search) -> bool:
+    """True if a lazy search could stop early."""
+    problem = search.problem
+    pose_class, mrf = problem.pose_class, problem.options.mrf
+    free = mrf.metric == "joint" and mrf.scope is None and not problem.matches.binding
+    if pose_class.same_scale and pose_class.src_dimension == 3 and free and _visit_agreeing(search):
+        return True
+    if not problem.options.lazy:
+        _visit_all(search)
+    elif _visit_lazily(search):
+        return True
+    if not pose_class.same_scale and mrf.metric == "joint":
+        _visit_other_zooms(search)
+    return False
+
+
 def run(problem: Problem) -> Search:
     """Cluster the matches. Unless the search is lazy, its last field has a site for each of them."""
-    search, pose_class, mrf = Search(problem), problem.pose_class, problem.options.mrf
-    keeps_distances = pose_class.same_scale
-    if keeps_distances and pose_class.src_dimension == 3:
-        free = mrf.metric == "joint" and mrf.scope is None and not problem.matches.binding
-        if free and _visit_agreeing(search):
-            return search
-    settled = False
-    if problem.options.lazy:
-        settled = _visit_lazily(search)
-    else:
-        _visit_all(search)
-    if not (settled or keeps_distances) and mrf.metric == "joint":
-        _visit_other_zooms(search)
-    if pose_class.constraints == 1 and len(search.ranking) > 1:
-        search.join_bodies()
+    search = Search(problem)
+    if not _visit_fields(search):
+        decisive = any(search.log_odds[slot] > DECISIVE_ODDS for slot in search.ranking)
+        if not decisive and 4 * problem.size <= SAMPLE:  # among more, a pose that draws could find has neighbours too
+            search.move(problem.size, draws=MOST_DRAWS)
+        elif not problem.options.lazy and 4 * FIRST_SITES < search.outliers < problem.size // COARSER:
+            search.visit_outliers()
+    if search.active < problem.size:
+        search.move(problem.size, seeding=False)
     return search
 
 

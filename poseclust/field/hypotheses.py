@@ -21,14 +21,13 @@ from ..kernels.algebra import (
     set_column,
     set_linear_part,
 )
+from ..kernels.constants import CONVINCING_VOTES, DRIFT, LANDSLIDE
 from ..kernels.jit import copy_run, entry, kernel
 from ..kernels.records import DST, LANES, PROPOSALS, SRC, Array, Setup, SiteScratch
 from ..models.contract import PoseClass, call_propose
 from .sites import AT_DST, AT_SRC
 
-_TOLERANCE = 0.1  # a neighbour's vote halves when it is missed by this share of its distance from the site
-_LANDSLIDE = 0.4  # the search stops once this share of the neighbours agree
-_CONVINCING = 5.0  # votes that chance hardly gives
+_TOLERANCE = 2 * DRIFT  # a neighbour's vote halves when it is missed by this share of its distance from the site
 _MOST_GROUPS = 32  # of LANES proposals
 _SHARPNESS, _WEIGHT = 6, 7  # rows of `scratch.voters`
 
@@ -143,7 +142,7 @@ def hypothesise(
         best = linear_part(hints[site])
         strength = _support(scratch, count, best)[0]  # a hint has used up no voters
     for group in range(0, len(picks), 2):
-        if binding or strength > _LANDSLIDE * count:
+        if binding or strength > LANDSLIDE * count:
             break
         _draw(scratch, setup.sample, picks, group)
         call_propose(setup.propose, setup, scratch)
@@ -164,7 +163,7 @@ def field_variance(setup: Setup, strengths: Array, misfits: Array) -> float:
     """The field's noise, squared: the geometric mean misfit of the convincing sites."""
     total = logs = 0.0
     for site in range(len(strengths)):
-        weight = min(strengths[site] / _CONVINCING, 1.0) ** 6 + 1e-12
+        weight = min(strengths[site] / CONVINCING_VOTES, 1.0) ** 6 + 1e-12
         total += weight
         logs += weight * log(misfits[site] + setup.least_variance)
     return math.exp(logs / total)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.constants import COARSER
 from ..kernels.records import CANDIDATES, SRC, Array
 from .graph import LEAF, WINDOW, agreeing_matches, nearest_leaves
 from .hypotheses import keypoint_frames
 from .problem import NOTHING, Problem
 
-COARSER = 8  # a coarser field has this many times fewer sites
 _MOST_WITNESSES = 6144
 _NO_HINTS = np.empty((0, 3, 4))
 _ONE_LEAF = np.zeros((1, 1), np.uint32)

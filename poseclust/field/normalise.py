@@ -24,14 +24,13 @@ from ..kernels.algebra import (
     trace,
     uniform,
 )
+from ..kernels.constants import LEAST_NOISE, STRAY_RADII
 from ..kernels.jit import entry, kernel
 from ..kernels.records import DST, LARGEST_COORDINATE, SRC, Array
 from .background import fill_background
+from .rounding import rounding_step
 
-_STRAY = 5.0  # points farther than this many root-mean-square radii do not set the frame
-_PLACEHOLDER, _FOOTHOLD_SAMPLE = 1e4, 16  # nor do any number that are this many typical distances away
-_LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
-_MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is taken for the layout of the points, not for rounding
+_PLACEHOLDER, _FOOTHOLD_SAMPLE = 1e4, 16  # points this many typical distances away set no frame, however many they are
 
 
 @entry
@@ -102,24 +101,11 @@ def _bulk(points: Array, row: int) -> tuple[Vec, Mat]:
         trimmed = add_outer(blend(ZEROS, squares, 1 / count), times(mean, -1.0), mean)
         if kept and not trace(trimmed) > 0:
             break
-        middle, scatter, reach = mean, trimmed, _STRAY**2 * trace(trimmed)
+        middle, scatter, reach = mean, trimmed, STRAY_RADII**2 * trace(trimmed)
         if count == kept:
             break
         kept = count
     return add(origin, middle, 1.0), scatter
-
-
-@kernel
-def _lattice_step(points: Array, finest: float) -> float:
-    """The step of the lattice that dst lies on, as with whole pixels, by Euclid's algorithm; 0 if there is none."""
-    step = 0.0
-    for i in range(1, min(points.shape[1], 32)):
-        rest = abs(points[DST + i % 2, i] - points[DST + i % 2, i - 1])
-        while rest > finest:
-            step, rest = rest, abs(step - rest * np.rint(step / rest))
-        if rest > 1e-3 * finest:
-            return 0.0
-    return step
 
 
 @entry
@@ -135,21 +121,20 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
         set_column(points, DST, i, (dst[row, 0], dst[row, 1], dst[row, 2] if dst.shape[1] == 3 else 0.0))
     (src_centre, src_scatter), (dst_centre, dst_scatter) = _bulk(points, SRC), _bulk(points, DST)
     src_spread, dst_spread = math.sqrt(trace(src_scatter) / src.shape[1]), math.sqrt(trace(dst_scatter) / dst.shape[1])
-    set_frames(setup, setup.frames, setup.same_scale, src_centre, src_spread, dst_centre, dst_spread)
+    set_frames(setup, setup.frames, 1.0, src_centre, src_spread, dst_centre, dst_spread)
     src_scale, dst_scale = setup.frames[0, 3], setup.frames[1, 3]
     setup.spreads[0] = src_spread / src_scale if src_spread > 0 else 1.0
     setup.spreads[1] = dst_spread / dst_scale if dst_spread > 0 else 1.0
     set_linear_part(setup.dst_scatter, blend(ZEROS, dst_scatter, 1 / dst_scale**2))
 
-    rounding = _lattice_step(points, 1e-5 * setup.spreads[1] * dst_scale) / (2 * dst_scale)
-    setup.least_variance = max(min(rounding, _MOST_ROUNDING * setup.spreads[1]), _LEAST_NOISE * setup.spreads[1]) ** 2
+    rounding = rounding_step(points, setup.spreads[1] * dst_scale) / (2 * dst_scale)
+    setup.least_variance = max(rounding, LEAST_NOISE * setup.spreads[1]) ** 2
     setup.unsorted = size
     setup.known_variance /= dst_scale**2
     setup.scope /= src_scale
-    setup.limit /= dst_scale**2
     for row in range(6):
         centre, factor, values = setup.frames[row // 3, row % 3], 1 / setup.frames[row // 3, 3], points[row]
         for i in range(size):
             values[i] = (values[i] - centre) * factor
-    fill_background(setup, points, src_centre, src_scatter, dst_centre, dst_scatter, cells, counts)
+    fill_background(setup, points, dst_centre, dst_scatter, cells, counts)
     return 1.0 if setup.same_scale else setup.spreads[1] / setup.spreads[0]

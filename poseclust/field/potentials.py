@@ -5,9 +5,6 @@ from ..kernels.jit import kernel
 POTENTIALS = ("truncated", "geman-mcclure", "tukey")
 TRUNCATED, GEMAN_MCCLURE = range(2)
 
-# Local affine maps drift apart with distance, so an edge's unit grows by this share of its length in dst.
-DRIFT = 0.05
-
 
 @kernel
 def pair_cost(potential: int, difference: float, truncation: float) -> tuple[float, float]:

@@ -6,16 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..kernels.buffers import Matches, record_from, write_precisions
-from ..kernels.records import (
-    PLAIN_ROWS,
-    SHARPNESS,
-    WEIGHTED_ROWS,
-    Array,
-    Setup,
-)
+from ..kernels.buffers import Matches, record_from, write_covariances
+from ..kernels.constants import MATCHES_IN_A_CELL
+from ..kernels.records import PLAIN_ROWS, WEIGHTED_ROWS, Array, Setup
 from ..models import PoseClass
-from .background import PER_CELL
 from .normalise import distinct_rows, normalise
 from .potentials import POTENTIALS
 from .settings import MRF
@@ -38,8 +32,7 @@ def setup_for(pose_class: PoseClass, options: Options) -> bytes:
     setups = Setup.zeros()
     setup, mrf = setups.view(np.recarray)[0], options.mrf
     pose_class.describe(setup)
-    setup.reflection, setup.seed, setup.lazy = options.reflection, options.seed, options.lazy
-    setup.limit = options.threshold**2
+    setup.reflection, setup.seed = options.reflection, options.seed
     setup.potential = POTENTIALS.index(mrf.potential)
     setup.pair_weight, setup.truncation = mrf.pair_weight, min(mrf.truncation, 1e100)
     setup.orthogonality, setup.determinant = mrf.orthogonality, mrf.determinant
@@ -51,12 +44,25 @@ class Problem(NamedTuple):
     pose_class: PoseClass
     matches: Matches
     options: Options
-    setups: Array  # one SETUP record
+    setups: Array  # a `Setup` record for each class that a cluster may take
     points: Array  # a column for each distinct match, the most trusted first
     order: Array  # the input row of each column
     first: Array  # the earliest copy of each input row
     size: int  # of distinct matches
     zoom: float  # the first guess at normalised dst units for one of src
+
+    @property
+    def dst_scale(self) -> float:
+        """The units of `matches.dst` in one normalised unit."""
+        return self.setups["frames"].item(0, 1, 3)
+
+    def with_classes(self, narrower: list[tuple[PoseClass, bool]]) -> "Problem":
+        """With further classes that a cluster may take, and whether each may mirror."""
+        setups = self.setups.repeat(1 + len(narrower))
+        for setup, (pose_class, reflection) in zip(setups[1:], narrower, strict=True):
+            pose_class.describe(setup)
+            setup["reflection"] = reflection
+        return self._replace(setups=setups)
 
     def by_row(self, values: Array) -> Array:
         """A value for each column, as one for each input row."""
@@ -65,10 +71,13 @@ class Problem(NamedTuple):
         return firsts.take(self.first)
 
 
-def _is_ranked(scores: Array) -> bool:
-    """Whether the rows come best first already, with few ties for a shuffle to break."""
-    earlier, later = scores[:-1], scores[1:]
-    return not np.count_nonzero(earlier < later) and 2 * int(np.count_nonzero(earlier > later)) > len(scores)
+def _by_trust_and_chance(shuffled: Array, scores: Array) -> Array:
+    """The best-scored match that is left and one at random, in turn. Scores then speed a search but cannot mislead it."""
+    both = np.empty((len(shuffled), 2), np.int64)
+    both[:, 0], both[:, 1] = (-scores.take(shuffled)).argsort(kind="stable"), np.arange(len(shuffled))
+    earliest = np.empty(len(shuffled), np.int64)
+    earliest[both.ravel()[::-1]] = np.arange(both.size - 1, -1, -1)
+    return shuffled.take(earliest.argsort())
 
 
 def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Problem | None:
@@ -76,20 +85,15 @@ def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Proble
     src, dst, rows = matches.src, matches.dst, len(matches.src)
     first, order = np.empty(rows, np.uint32), np.empty(rows, np.uint32)
     table = np.zeros(4 << rows.bit_length(), np.uint32)
-    scores = matches.scores
-    ranked = scores is not None and _is_ranked(scores)
-    size = distinct_rows(src, dst, -1 if ranked else options.seed, table, first, order)
+    size = distinct_rows(src, dst, options.seed, table, first, order)
     if size < 0:
         return None
-    order = order[:size]
-    if scores is not None and not ranked:
-        order = order.take((-scores.take(order)).argsort())
+    order = order[:size] if matches.scores is None else _by_trust_and_chance(order[:size], matches.scores)
     setups = record_from(setup_for(pose_class, options), Setup.dtype)
     if matches.noise:
         setups["known_variance"] = matches.noise**2
     points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, size))
-    zoom = normalise(setups, src, dst, order, points, table, np.empty(size // PER_CELL + 1)) if size else 1.0
+    zoom = normalise(setups, src, dst, order, points, table, np.empty(size // MATCHES_IN_A_CELL + 1)) if size else 1.0
     if matches.precisions is not None:
-        write_precisions(points, matches.precisions[order])
-        points[SHARPNESS] = np.linalg.slogdet(matches.precisions)[1][order] / 2
+        write_covariances(points, matches.precisions[order])
     return Problem(pose_class, matches, options, setups, points, order, first, size, zoom)

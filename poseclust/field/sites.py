@@ -26,10 +26,11 @@ from ..kernels.algebra import (
     trace,
     uniform,
 )
+from ..kernels.constants import DRIFT
 from ..kernels.jit import entry, inlined, kernel
 from ..kernels.records import LANES, Array, Record, Setup
 from ..models.contract import call_unary
-from .potentials import DRIFT, pair_cost
+from .potentials import pair_cost
 
 # Rows of `scratch.edges`, which describes one site's edges.
 _OFFSET = 0  # P_j - P_i

@@ -157,7 +157,7 @@ def _hypotheses(value: Any, src: Array, dst: Array) -> Array:
     require("hypotheses", matrices, np.isfinite(matrices), "finite")
     depths = np.einsum("nj,nj->n", matrices[:, -1, :-1], src) + matrices[:, -1, -1]
     require("hypotheses", matrices, depths != 0, "maps that keep their own src point finite")
-    return padded(matrices).reshape(-1, 4, 4)
+    return padded(matrices)[:, :16].reshape(-1, 4, 4)
 
 
 def as_matches(

@@ -159,6 +159,20 @@ def symmetric_at(array: Array, row: int, index: int) -> Mat:
 
 
 @kernel
+def set_symmetric(array: Array, index: int, value: Mat) -> None:
+    set_column(array, 0, index, value[0])
+    set_column(array, 3, index, (value[1][1], value[1][2], value[2][2]))
+
+
+@kernel
+def copy_rows(source: Array, target: Array) -> None:
+    """For poses and frames, which have four columns."""
+    for row in range(len(source)):
+        for col in range(4):
+            target[row, col] = source[row, col]
+
+
+@kernel
 def log(x: float) -> float:
     """The logarithm of a positive number to 1e-9, in a form that vectorises; libm's does not."""
     bits = np.float64(x).view(np.int64)
@@ -168,6 +182,15 @@ def log(x: float) -> float:
     zz = z * z
     atanh = z * (1 + zz * (1 / 3 + zz * (1 / 5 + zz * (1 / 7 + zz / 9))))
     return np.int32(exponent) * 0.6931471805599453 + 2 * atanh
+
+
+@kernel
+def exp(x: float) -> float:
+    """The exponential of a number between -700 and 700 to 1e-8, in a form that vectorises."""
+    exponent = np.int32(x * 1.4426950408889634 + 1100.5) - 1100
+    y = x - exponent * 0.6931471805599453
+    series = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y / 5040))))))
+    return series * np.int64(np.int64(exponent + 1023) << 52).view(np.float64)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .records import PRECISION, Array, Fit
+from .records import COVARIANCE, Array
 
 
 class Matches(NamedTuple):
@@ -32,34 +32,21 @@ def record_from(template: bytes, dtype: np.dtype) -> Array:
     return np.frombuffer(bytearray(template), dtype)
 
 
-def _blank_fit() -> bytes:
-    fits = Fit.zeros()
-    fits["block"][0, [PRECISION, PRECISION + 3, PRECISION + 5]] = 1
-    return fits.tobytes()
-
-
-_BLANK_FIT = _blank_fit()
-
-
-def new_fit() -> Array:
-    return record_from(_BLANK_FIT, Fit.dtype)
-
-
-def write_precisions(points: Array, precisions: Array) -> None:
-    """Fill the PRECISION rows of `points`."""
-    dimension = precisions.shape[1]
-    for row, (a, b) in enumerate(combinations_with_replacement(range(3), 2), PRECISION):
-        points[row] = precisions[:, a, b] if b < dimension else a == b
+def write_covariances(points: Array, precisions: Array) -> None:
+    """Fill the COVARIANCE rows of `points`."""
+    covariances, dimension = np.linalg.inv(precisions), precisions.shape[1]
+    for row, (a, b) in enumerate(combinations_with_replacement(range(3), 2), COVARIANCE):
+        points[row] = covariances[:, a, b] if b < dimension else a == b
 
 
 @cache
 def entries(src_dimension: int, dst_dimension: int) -> Array:
-    """Where a pose's entries lie among the 16 that kernels use."""
+    """Where a pose's entries lie among the 20 that kernels use."""
     return 4 * np.array([*range(dst_dimension), 3])[:, None] + np.array([*range(src_dimension), 3])
 
 
 def padded(matrices: Array) -> Array:
-    """(..., rows, columns) as the (..., 16) that kernels use."""
-    out = np.zeros((*matrices.shape[:-2], 16))
+    """(..., rows, columns) as the (..., 20) that kernels use."""
+    out = np.zeros((*matrices.shape[:-2], 20))
     out[..., entries(matrices.shape[-1] - 1, matrices.shape[-2] - 1)] = matrices
     return out

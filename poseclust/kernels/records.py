@@ -1,7 +1,8 @@
 """Memory layouts that the pose classes, the posterior and the field share.
 
 Inside kernels every point has three coordinates and every pose is a 4x4 matrix with rows (x, y, z, w) and columns
-(x, y, z, 1). Plane geometry leaves z zero. Python allocates all memory; a record reaches a kernel as one pointer.
+(x, y, z, 1), above a fifth row for any parameters beside the matrix. Plane geometry leaves z zero.
+Python allocates all memory; a record reaches a kernel as one pointer.
 """
 
 from typing import Annotated, Any, ClassVar, TypeAlias, get_args, get_origin, get_type_hints
@@ -43,20 +44,18 @@ def _dtype_of(hint: Any) -> np.dtype:
     return hint.dtype if issubclass(hint, Record) else np.dtype(hint)
 
 
-# Rows of a `points` array, which has a column for each match. The last two are present when noise differs by match.
+# Rows of a `points` array, which has a column for each match. The last are present when noise differs by match.
 SRC, DST = 0, 3
-SURPRISE = 6  # -log of the background density at dst
-PRECISION = 7  # six rows: the inverse noise covariance, relative to the typical match's
-SHARPNESS = 13  # half its log determinant
-PLAIN_ROWS, WEIGHTED_ROWS = 7, 14
+RARITY = 6  # -log of the background density at dst
+COVARIANCE = 7  # six rows (xx, xy, xz, yy, yz, zz): the noise, relative to the typical match's
+PLAIN_ROWS, WEIGHTED_ROWS = 7, 13
 
-# Further rows of a fit's `block`, which holds some of the matches in the fit's own frames.
-SQUARE = 14  # squared residual, weighted by the precision
-WEIGHT = 15
-PULL = 16  # four rows: inv(N) (d - R s) of the Wiener update
-INFORMATION = 20  # sixteen rows: inv(N), of which the upper triangle is filled
-BLOCK_ROWS, BLOCK = 36, 128
-
+POSE = (5, 4)
+EXTRA = 4  # the row of a pose that holds the parameters beside its matrix
+BLOCK = 128  # matches that a class's kernels work on at once
+MOST_TERMS = 16  # of a smooth function over the matches
+MOST_SOLUTIONS = 10  # of a minimal sample
+MOST_CELLS = 64  # over which residuals are pooled to show their correlation
 LARGEST_COORDINATE = 1e50  # leaves room for the sixth powers in a determinant
 THIN = 0.02  # an axis with less than this share of the variance of the longest may be mere noise
 MOST_FREEDOM = 12
@@ -70,28 +69,31 @@ PROPOSALS = 2 * LANES  # and that are voted on at once
 class Setup(Record):
     # Addresses of the class's kernels; see models.contract.
     propose: int
+    unary: int
+    solve: int
     start: int
+    twin: int
     chart: int
+    reframe: int
     residuals: int
     linearise: int
-    twin: int
-    place: int
-    locate: int
-    reframe: int
-    unary: int
-    # The class.
+    misfit_terms: int
+    # The class's data, as `PoseClass` describes it.
     src_dimension: int
     dst_dimension: int
-    constraints: int  # equations that a match gives
+    constraints: int
     freedom: int
-    sample: int  # neighbours that a hypothesis is drawn from
+    extras: int
+    minimal: int
+    sample: int
     shears: bool
     centres_src: bool
     centres_dst: bool
     scales_src: bool
     scales_dst: bool
     same_scale: bool
-    bend: float  # how fast extrapolation errors outgrow those of an affine map
+    learns_src_share: bool
+    src_share: float
     reflection: bool
     # The field's settings.
     potential: int
@@ -102,9 +104,7 @@ class Setup(Record):
     scope: float
     # The call, in normalised units.
     seed: int
-    lazy: bool
     known_variance: float  # 0 when the noise is learnt
-    limit: float  # the threshold, squared
     # The data.
     frames: Annotated[Array, (2, 4)]  # centre and scale of src and of dst: user = scale * normalised + centre
     spreads: Annotated[Array, (2,)]  # of normalised src and dst, along a typical axis
@@ -113,27 +113,88 @@ class Setup(Record):
     unsorted: int  # matches up to here are in order of trust or at random, so any first few are a fair sample
 
 
+class Block(Record):
+    """Some matches in a pose's own frames, a column each, and what a class's kernels make of them."""
+
+    count: int  # columns in use, padded to whole vectors by repeating the last
+    weighted: bool  # `covariance` is filled
+    src: Annotated[Array, (3, BLOCK)]
+    dst: Annotated[Array, (3, BLOCK)]
+    covariance: Annotated[Array, (6, BLOCK)]  # of the noise in dst, relative to the typical match's
+    # From `residuals`.
+    error: Annotated[Array, (3, BLOCK)]  # dst less its prediction; for one equation, the signed distance in row 0
+    square: Annotated[Array, (BLOCK,)]  # error' precision error
+    plain: bool  # every precision is the identity, and the next two are not filled
+    precision: Annotated[Array, (6, BLOCK)]  # of the error, with the noise of both sides
+    volume: Annotated[Array, (BLOCK,)]  # 1 / its determinant
+    # From `linearise`, for the Wiener update of R in d = R s + n.
+    pull: Annotated[Array, (4, BLOCK)]  # inv(N) (d - R s)
+    information: Annotated[Array, (16, BLOCK)]  # the upper triangle of inv(N)
+    slopes: Annotated[Array, (16, BLOCK)]  # four rows for each extra parameter: the derivative of R s by it
+    # Smooth functions of the matches.
+    terms: Annotated[Array, (MOST_TERMS, BLOCK)]  # from `misfit_terms`
+    monomials: Annotated[Array, (MOST_TERMS, BLOCK)]  # of src
+    level: Annotated[Array, (BLOCK,)]  # log of the local noise variance over the typical one
+    weight: Annotated[Array, (BLOCK,)]
+    response: Annotated[Array, (3, BLOCK)]  # what a smooth function is fitted to
+
+
+class Noise(Record):
+    """How the matches of one pose miss it, in the pose's own frames."""
+
+    variance: float  # of the Gaussian with the same median
+    tail: float  # 1 / the Student-t's degrees of freedom
+    src_share: float  # of the variance
+    zoom: float  # the spread of dst over that of src
+    smooth: bool  # the next three may be learnt
+    bent: bool  # there is smooth misfit
+    uneven: bool  # the variance changes from place to place
+    elongated: bool  # the noise has a direction
+    misfit: Annotated[Array, (3, MOST_TERMS)]  # coefficients of `Block.terms`, for each equation
+    levels: Annotated[Array, (1, MOST_TERMS)]  # coefficients of `Block.monomials`
+    ellipse: Annotated[Array, (3, 3)]  # a covariance of determinant 1
+    misfit_parameters: int
+    misfit_signal: float  # the chi-square that the misfit explains
+    smooth_cost: float  # of learning all three
+
+
+class Regression(Record):
+    """Least squares for a smooth function."""
+
+    normal: Annotated[Array, (MOST_TERMS, MOST_TERMS)]
+    pulls: Annotated[Array, (3, MOST_TERMS)]
+
+
 class Fit(Record):
-    pose: Annotated[Array, (4, 4)]  # in `frames`
+    """One thread's scratch for fitting a pose."""
+
+    pose: Annotated[Array, POSE]  # in `frames`
     frames: Annotated[Array, (2, 4)]
     scatter: Annotated[Array, (3, 3)]  # of src, in `frames`
     cross: Annotated[Array, (3, 3)]  # of dst with src
     hand: float  # -1 for a mirror
-    basis: Annotated[Array, (MOST_FREEDOM, 4, 4)]  # of the class's tangent space at `pose`
+    basis: Annotated[Array, (MOST_FREEDOM, *POSE)]  # of the class's tangent space at `pose`
     stiffness: Annotated[Array, (MOST_FREEDOM,)]  # the default prior's precision along each of its directions
-    normal: Annotated[Array, (16, 16)]  # precision and pull on the pose's entries, for unit noise
-    gradient: Annotated[Array, (16,)]
-    projected: Annotated[Array, (16,)]
+    normal: Annotated[Array, (20, 20)]  # precision and pull on the pose's entries, for unit noise
+    gradient: Annotated[Array, (20,)]
+    projected: Annotated[Array, (20,)]
     factor: Annotated[Array, (MOST_FREEDOM, MOST_FREEDOM)]  # Cholesky factor of the tangent precision
     step: Annotated[Array, (MOST_FREEDOM,)]
-    # Sums over the matches, for learning the noise.
-    weights: float
-    squares: float
-    pulls: float
-    slopes: float
-    plain_squares: float  # without the weights
-    count: int  # filled columns of `block`
-    block: Annotated[Array, (BLOCK_ROWS, BLOCK)]
+    # Sums over the matches of the Student-t weight u and the squared residual q, for learning the noise.
+    weights: float  # u
+    squares: float  # u q
+    pulls: float  # u^2 q
+    slopes: float  # the derivative of u times the residual
+    log_volumes: float
+    # Minimal samples.
+    picks: Annotated[Array, (8,), np.int64]  # columns of `block`
+    solutions: Annotated[Array, (MOST_SOLUTIONS, *POSE)]
+    equations: Annotated[Array, (20, 20)]  # a solver's scratch
+    roots: Annotated[Array, (12, 12)]  # a polynomial and its derivatives
+    misfit: Regression
+    levels: Regression
+    cells: Annotated[Array, (MOST_CELLS, 4)]  # summed residuals, and their variance
+    block: Block
 
 
 # One thread's scratch for solving a field. LLVM vectorises no loop that mixes sizes within it.
@@ -152,26 +213,30 @@ class SiteScratch(Record):
 
 
 class Cluster(Record):
-    pose: Annotated[Array, (4, 4)]
-    variance: float  # the Student-t scale, squared
-    peak: float  # log density of a zero residual
-    ceiling: float  # most surprise that a match can have at this scale
+    pose: Annotated[Array, POSE]  # in `frames`
+    frames: Annotated[Array, (2, 4)]  # those of its matches
+    hand: float
+    class_index: int  # among the setups; more than 0 only where "auto" has narrowed it
+    noise: Noise
+    # What follows from the noise; see clusters.score.
+    peak: float  # log density of an inlier with no residual
+    skirt: float  # log density of a near miss at one sigma
+    rarest: float  # the most that a match's RARITY counts at this scale
     cost: float
     log_odds: float
-    share: float  # log of the size, as held during a relabelling
-    count: int
-    hand: float
-    frames: Annotated[Array, (2, 4)]  # centre and spread of its matches
-    region: Annotated[Array, (4, 4)]  # where it lies, for classes that learn this
-    warped: bool  # its residuals show a pattern; only a lazy search looks
-    restless: bool  # changed since its last refit
-    tested: bool  # has withstood merging and deletion as it stands
+    count: int  # of inliers
+    misses: int  # near ones
+    miss_prior: float  # log odds of a near miss against an outlier, as held during a relabelling
+    changed: bool  # since its last refit
+    tested_at: int  # its count when it last withstood every move; 0 if it has not
 
 
 class Posterior(Record):
-    matrix: Annotated[Array, (4, 4)]  # in the user's units, up to scale
-    mean: Annotated[Array, (4, 4)]  # in `frames`
-    root: Annotated[Array, (MOST_FREEDOM, 4, 4)]  # independent one-sigma departures from the mean
+    matrix: Annotated[Array, POSE]  # in the user's units, up to scale
+    pose: Annotated[Array, POSE]  # in `frames`
+    root: Annotated[Array, (MOST_FREEDOM, *POSE)]  # independent one-sigma departures from the mean
     frames: Annotated[Array, (2, 4)]
+    misfit: Annotated[Array, (3, 3)]  # covariance of the smooth misfit, in `frames`
     noise: float
+    src_share: float
     thin: bool  # src has an axis with little spread

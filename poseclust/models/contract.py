@@ -17,46 +17,45 @@ from ..kernels.records import Array
 from .gaussian import Frame, Gaussian
 from .parameters import Estimate
 
-_SETUP, _FIT, _CLUSTER, _SCRATCH = (
-    numba.from_dtype(each.dtype) for each in (records.Setup, records.Fit, records.Cluster, records.SiteScratch)
+_SETUP, _FIT, _BLOCK, _SCRATCH = (
+    numba.from_dtype(each.dtype) for each in (records.Setup, records.Fit, records.Block, records.SiteScratch)
 )
-_POINTS, _VALUES, _INDICES = numba.float64[:, ::1], numba.float64[::1], numba.uint32[::1]
+_POSE, _FRAMES = _FIT.typeof("pose"), _FIT.typeof("frames")
 _MAT = numba.types.UniTuple(numba.types.UniTuple(numba.float64, 3), 3)
-_NESTED = {name: _FIT.typeof(name) for name in ("pose", "frames")}
-_RESTART = Slot(numba.void, _FIT)
+_RESTART = Slot(numba.void, _SETUP, _FIT)
 
 SLOTS = {
     # (setup, scratch): propose a linear part in `scratch.maps` for each sample of neighbours in `scratch.samples`.
     "propose": Slot(numba.void, _SETUP, _SCRATCH),
     # (setup, linear): the field's unary term, and a bound on half its curvature.
     "unary": Slot(numba.types.UniTuple(numba.float64, 2), _SETUP, _MAT),
-    # (fit): turn the affine map in `fit.pose` into a first pose of the class.
+    # (setup, fit): put in `fit.solutions` the poses through the block's columns `fit.picks`; return their number.
+    "solve": Slot(numba.int64, _SETUP, _FIT),
+    # (setup, fit): turn the affine map in `fit.pose` into a first pose of the class, given the block's matches.
     "start": _RESTART,
+    # (setup, fit): swap `fit.pose` for one that may lie in another minimum, given the block's matches.
+    "twin": _RESTART,
     # (setup, fit): move `fit.pose` onto the class, fill `fit.basis` and `fit.stiffness`, return the pose's isotropy.
     "chart": Slot(numba.float64, _SETUP, _FIT),
     # (pose, frames, inwards, out): carry a pose into the frames, or out of them.
-    "reframe": Slot(numba.void, _NESTED["pose"], _NESTED["frames"], numba.boolean, _NESTED["pose"]),
-    # (cluster, points, first, in_units, out): squared residuals from match `first` on, in dst units or by precision.
-    "residuals": Slot(numba.void, _CLUSTER, _POINTS, numba.int64, numba.boolean, _VALUES),
-    # (fit): fill the SQUARE, PULL and INFORMATION rows of `fit.block`.
-    "linearise": Slot(numba.void, _FIT),
-    # (fit): swap `fit.pose` for one that may lie in another minimum, given the matches in `fit.block`.
-    "twin": _RESTART,
-    # (cluster, points, members): learn `cluster.region`.
-    "place": Slot(numba.void, _CLUSTER, _POINTS, _INDICES),
-    # (cluster, points, rows, gains): add what lying in that region says about each row.
-    "locate": Slot(numba.void, _CLUSTER, _POINTS, _INDICES, _VALUES),
+    "reframe": Slot(numba.void, _POSE, _FRAMES, numba.boolean, _POSE),
+    # (pose, dst_noise, src_noise, block): fill the block's errors, under these shares of the noise variance.
+    "residuals": Slot(numba.void, _POSE, numba.float64, numba.float64, _BLOCK),
+    # (pose, src_noise, block): after `residuals`, fill the block's rows for the Wiener update.
+    "linearise": Slot(numba.void, _POSE, numba.float64, _BLOCK),
+    # (setup, pose, block): after `residuals`, fill `block.terms` with the shapes of smooth misfit; return their number.
+    "misfit_terms": Slot(numba.int64, _SETUP, _POSE, _BLOCK),
 }
-_OPTIONAL = {"start", "twin", "place", "locate"}
+_OPTIONAL = {"start", "twin"}
 call_propose = SLOTS["propose"].call
 call_unary = SLOTS["unary"].call
+call_solve = SLOTS["solve"].call
 call_restart = _RESTART.call
 call_chart = SLOTS["chart"].call
 call_reframe = SLOTS["reframe"].call
 call_residuals = SLOTS["residuals"].call
 call_linearise = SLOTS["linearise"].call
-call_place = SLOTS["place"].call
-call_locate = SLOTS["locate"].call
+call_misfit_terms = SLOTS["misfit_terms"].call
 
 
 class Prepared(NamedTuple):
@@ -76,7 +75,7 @@ class Example(NamedTuple):
     matrix: Array | None
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PoseClass(ABC):
     """One family of poses between spaces of given dimensions. Its kind, a subclass, supplies the defaults."""
 
@@ -99,7 +98,7 @@ class PoseClass(ABC):
     shears: bool = False  # any linear part will do
     can_mirror: bool = True  # the caller may choose
     mirrors: bool = False  # allowed unless the caller says otherwise
-    bend: float = 0.0
+    extras: int = 0  # parameters beside the matrix, up to 4; they count in `freedom`
 
     # Names of the next narrower and wider classes. Either class of a pair may name the other.
     holds: tuple[str, ...] = ()
@@ -108,6 +107,7 @@ class PoseClass(ABC):
     readable: tuple[Callable[[Gaussian], dict[str, Estimate]], ...] = ()
 
     maps_points: ClassVar[bool]
+    src_share: ClassVar[float] = 0.0  # of the noise variance, until another is learnt
     composes: ClassVar[bool] = True  # a pose followed by another is of the class
     follows: ClassVar["PoseClass | None"] = None  # or else: the class whose poses may come before one
     needs_camera: ClassVar[bool] = False
@@ -145,6 +145,11 @@ class PoseClass(ABC):
         """The fewest matches that fix a pose."""
         return max(-(-self.freedom // self.constraints), self.sample + 1)
 
+    @cached_property
+    def learns_src_share(self) -> bool:
+        """Where every pose is a similarity, noise in src looks just like noise in dst."""
+        return self.maps_points and (self.shears or self.needs_camera)
+
     def hands(self, reflection: bool) -> list[int]:
         """The handedness to propose each sample with: 1, -1 for a mirror, or 0 for whichever it shows."""
         return ([0] if self.shears else [1, -1]) if reflection else [1]
@@ -156,8 +161,8 @@ class PoseClass(ABC):
 
     def describe(self, setup: Any) -> None:
         """Write the class into a `Setup` record. Its kernels are compiled or loaded here."""
-        for slot, address in self._addresses.items():
-            setup[slot] = address
+        for slot in SLOTS:
+            setup[slot] = self._addresses.get(slot, 0)
         for name in {*setup.dtype.names} & {*dir(self)}:
             setup[name] = getattr(self, name)
 

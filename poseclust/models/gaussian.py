@@ -41,6 +41,8 @@ class Gaussian(NamedTuple):
     root: Array
     src: Frame
     dst: Frame
+    misfit: Array | None = None  # covariance of how far the truth lies from the class, in the frame `dst`
+    extras: Array | None = None  # parameters beside the matrix: a row for their mean, then one for each of `root`
 
     def regauged(self, gauge: Array) -> "Gaussian":
         """Rescaled so that sum(gauge * mean) is 1, with the uncertainty of the scale itself taken out."""

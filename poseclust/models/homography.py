@@ -5,13 +5,35 @@ The scale is fixed by w = 1 at the centre of the matches, which no usable homogr
 
 import numpy as np
 
-from ..kernels.algebra import add_outer, column, isotropy, linear_part, row_of, times
+from ..kernels.algebra import ZEROS, add_outer, apply, cofactors, column, dot, isotropy, linear_part, row_of, times
+from ..kernels.constants import PERSPECTIVE_SIGMA
 from ..kernels.jit import entry
 from ..kernels.records import Array, Fit, Setup
 from . import unary
 from .affine import draw, propose_plane
 from .kinds.point_map import PointMap
-from .parts import PERSPECTIVE_SIGMA, affine_directions, plane_rotation
+from .parts import affine_directions, homogeneous, plane_rotation, store_planar
+
+
+@entry
+def solve(setup: Setup, fit: Fit) -> int:
+    """Three points on each side are a projective basis, and the fourth sets its scales."""
+    src, dst, picks = fit.block.src, fit.block.dst, fit.picks
+    before = homogeneous(src, picks[0]), homogeneous(src, picks[1]), homogeneous(src, picks[2])
+    after = homogeneous(dst, picks[0]), homogeneous(dst, picks[1]), homogeneous(dst, picks[2])
+    src_duals, dst_duals = cofactors(before), cofactors(after)
+    src_fourth, dst_fourth = apply(src_duals, homogeneous(src, picks[3])), apply(dst_duals, homogeneous(dst, picks[3]))
+    # Each of the four triangles must keep its orientation, or each reverse it; otherwise the horizon cuts the sample.
+    area = dot(src_duals[0], before[0])
+    hand = area * dot(dst_duals[0], after[0])
+    scales = dst_fourth[0] / src_fourth[0], dst_fourth[1] / src_fourth[1], dst_fourth[2] / src_fourth[2]
+    if not ((hand * scales[0] > 0) & (hand * scales[1] > 0) & (hand * scales[2] > 0) & (setup.reflection | (hand > 0))):
+        return 0
+    matrix = ZEROS
+    for corner in range(3):
+        matrix = add_outer(matrix, times(after[corner], abs(scales[corner]) / area), src_duals[corner])
+    store_planar(fit.solutions[0], matrix)
+    return 1
 
 
 @entry
@@ -45,11 +67,10 @@ PLANE = Homography(
     dst_dimension=2,
     freedom=8,
     sample=2,
-    kernels={"propose": propose_plane, "chart": chart, "unary": unary.unfolded},
+    kernels={"propose": propose_plane, "solve": solve, "chart": chart, "unary": unary.unfolded},
     shears=True,
     span=2,
     mirrors=True,
-    bend=0.2,
     holds=("affine",),
     draw=draw,
 )

@@ -14,6 +14,7 @@ from ..kernels.algebra import (
     add_outer,
     apply,
     blend,
+    cofactors,
     column,
     cross,
     dot,
@@ -25,18 +26,16 @@ from ..kernels.algebra import (
     set_linear_part,
     times,
     times_transpose,
+    trace,
     transpose,
     unit,
     weakest_axis,
 )
+from ..kernels.constants import LEAST_ISOTROPY, SHEAR_SIGMA
 from ..kernels.jit import inlined, kernel
-from ..kernels.records import DST, SRC, Array, Fit, SiteScratch
+from ..kernels.records import DST, EXTRA, SRC, Array, Fit, Setup, SiteScratch
 
-# The default prior, in frames where the matches have unit spread along each axis.
-SHEAR_SIGMA = 0.3  # departures from a similarity
-PERSPECTIVE_SIGMA = 0.1  # the projective row
-
-LEAST_ISOTROPY = 0.05  # a plane seen at 88.5 degrees; anything flatter has collapsed
+_PLANAR_AXES = (0, 1, 3)
 
 # Bases of the skew matrices and of the symmetric ones without trace; the plane's come first.
 TURNS = np.array(
@@ -89,6 +88,24 @@ def space_rotation(linear: Mat, hand: float) -> Mat:
 
 
 @kernel
+def affine_fit(setup: Setup, scatter: Mat, products: Mat, ridge: float) -> Mat:
+    """Least squares for a linear part from centred moments. The stiffer classes need only what `chart` projects."""
+    if not (setup.shears or setup.start):
+        return blend(ZEROS, products, setup.src_dimension / (trace(scatter) + 1e-300))
+    scatter = blend(scatter, IDENTITY, ridge * trace(scatter) + 1e-30)
+    adjugate = cofactors(scatter)
+    return blend(ZEROS, times_transpose(products, adjugate), 1 / dot(scatter[0], adjugate[0]))
+
+
+@kernel
+def set_affine(pose: Array, linear: Mat, shift: Vec) -> None:
+    set_linear_part(pose, linear)
+    set_column(pose, 0, 3, shift)
+    for col in range(4):
+        pose[3, col], pose[EXTRA, col] = col == 3, 0.0
+
+
+@kernel
 def shift_directions(fit: Fit, dimension: int) -> int:
     """Scale the pose to a corner of 1, and begin the tangent basis with the shifts. Returns the basis's length."""
     corner = fit.pose[3, 3]
@@ -97,7 +114,7 @@ def shift_directions(fit: Fit, dimension: int) -> int:
             fit.pose[row, col] /= corner
     for direction in range(len(fit.basis)):
         fit.stiffness[direction] = 0
-        for row in range(4):
+        for row in range(len(fit.pose)):
             for col in range(4):
                 fit.basis[direction, row, col] = direction == row and col == 3 and row < dimension
     return dimension
@@ -191,7 +208,31 @@ def reframe_src(pose: Array, frames: Array, inwards: bool, out: Array) -> tuple[
         linear = row_of(pose, row)
         out[row, 3] = pose[row, 3] + dot(linear, src_centre)
         out[row, 0], out[row, 1], out[row, 2] = times(linear, src_scale)
+        out[EXTRA, row] = pose[EXTRA, row]
     return dst_centre, dst_scale
+
+
+@kernel
+def homogeneous(points: Array, index: int) -> Vec:
+    return points[0, index], points[1, index], 1.0
+
+
+@kernel
+def load_planar(pose: Array) -> Mat:
+    """Rows and columns (x, y, w)."""
+    return (
+        (pose[0, 0], pose[0, 1], pose[0, 3]),
+        (pose[1, 0], pose[1, 1], pose[1, 3]),
+        (pose[3, 0], pose[3, 1], pose[3, 3]),
+    )
+
+
+@kernel
+def store_planar(pose: Array, matrix: Mat) -> None:
+    for axis in range(3):
+        row = _PLANAR_AXES[axis]
+        pose[row, 0], pose[row, 1], pose[row, 2], pose[row, 3] = matrix[axis][0], matrix[axis][1], 0.0, matrix[axis][2]
+        pose[2, row] = 0.0
 
 
 def any_rotation(rng: np.random.Generator, dimension: int) -> Array:

@@ -11,11 +11,15 @@ from ..kernels.algebra import (
     ZEROS,
     Mat,
     Vec,
+    add,
     add_outer,
+    apply,
+    column,
     cross,
     dot,
     inner,
     linear_part,
+    minus,
     row_of,
     times,
     times_transpose,
@@ -24,10 +28,21 @@ from ..kernels.algebra import (
     weakest_axis,
 )
 from ..kernels.jit import entry, kernel
+from ..kernels.polynomials import add_product, real_roots
 from ..kernels.records import PROPOSALS, Array, Fit, Setup, SiteScratch
 from . import parameters, unary
 from .kinds.projection import Projection
-from .parts import TURNS, any_rotation, hand_of, offsets_of, put_proposal, shift_directions, space_rotation
+from .parts import (
+    TURNS,
+    any_rotation,
+    hand_of,
+    homogeneous,
+    offsets_of,
+    put_proposal,
+    shift_directions,
+    space_rotation,
+    triad,
+)
 
 _ROWS = (0, 1, 3)
 
@@ -42,7 +57,7 @@ def _store(pose: Array, linear: Mat, shift: Vec) -> None:
     for axis in range(3):
         row = _ROWS[axis]
         pose[row, 0], pose[row, 1], pose[row, 2] = linear[axis]
-        pose[row, 3] = shift[axis]
+        pose[row, 3], pose[2, row], pose[2, 2] = shift[axis], 0.0, 0.0
 
 
 @entry
@@ -64,8 +79,51 @@ def propose(setup: Setup, scratch: SiteScratch) -> None:
         )
 
 
+@kernel
+def _versine(a: Vec, b: Vec) -> float:
+    """1 - the cosine between unit vectors, which keeps its digits for a far template."""
+    return dot(minus(a, b), minus(a, b)) / 2
+
+
 @entry
-def start(fit: Fit) -> None:
+def solve(setup: Setup, fit: Fit) -> int:
+    """The law of cosines for three points at ranges r, u r and (1 + w) r leaves a quartic in w."""
+    src, dst, picks = fit.block.src, fit.block.dst, fit.picks
+    origin = column(src, 0, picks[0])
+    side_1, side_2 = minus(column(src, 0, picks[1]), origin), minus(column(src, 0, picks[2]), origin)
+    rays = unit(homogeneous(dst, picks[0])), unit(homogeneous(dst, picks[1])), unit(homogeneous(dst, picks[2]))
+    angle_01, angle_02, angle_12 = _versine(rays[0], rays[1]), _versine(rays[0], rays[2]), _versine(rays[1], rays[2])
+    ratio = dot(side_1, side_1) / dot(side_2, side_2)
+    excess = 1 - 2 * dot(side_1, side_2) / dot(side_2, side_2)
+    # As polynomials in w: |side_2|^2 / r^2, and u = numerator / denominator.
+    chord = 2 * angle_02, 2 * angle_02, 1.0
+    numerator = add((0.0, -2.0, -1.0), chord, excess)
+    constant, slope = 2 * (angle_12 - angle_01), 2 * (angle_12 - 1)
+    denominator, quartic = (constant, slope, 0.0), fit.roots[0]
+    for power in range(5):
+        quartic[power] = 0
+    add_product(quartic, minus(numerator, denominator), minus(numerator, denominator), 1.0)
+    add_product(quartic, numerator, denominator, 2 * angle_01)
+    add_product(quartic, chord, (constant * constant, 2 * constant * slope, slope * slope), -ratio)
+    count = 0
+    for index in range(real_roots(fit.roots, 4)):
+        w = fit.roots[-1, index]
+        powers = 1.0, w, w * w
+        u, reach = (
+            dot(numerator, powers) / dot(denominator, powers),
+            math.sqrt(dot(side_2, side_2) / abs(dot(chord, powers))),
+        )
+        if u > 0 and w > -1:
+            seen = times(rays[0], reach)
+            after = triad(minus(times(rays[1], u * reach), seen), minus(times(rays[2], (1 + w) * reach), seen))
+            rotation = times_transpose(transpose(after), transpose(triad(side_1, side_2)))
+            _store(fit.solutions[count], rotation, minus(seen, apply(rotation, origin)))
+            count += 1
+    return count
+
+
+@entry
+def start(setup: Setup, fit: Fit) -> None:
     """Put the template on the ray through its image, at the depth that gives the affine map's zoom."""
     view = linear_part(fit.pose)
     ray = (fit.pose[0, 3], fit.pose[1, 3], 1.0)
@@ -90,7 +148,7 @@ def chart(setup: Setup, fit: Fit) -> float:
 
 
 @entry
-def twin(fit: Fit) -> None:
+def twin(setup: Setup, fit: Fit) -> None:
     """Tilt the template's plane the other way about the line of sight."""
     rotation, shift = _load(fit.pose)
     sight, normal = unit(shift), weakest_axis(linear_part(fit.scatter))
@@ -104,7 +162,14 @@ CAMERA_POSE = Projection(
     dst_dimension=2,
     freedom=6,
     sample=2,
-    kernels={"propose": propose, "start": start, "chart": chart, "twin": twin, "unary": unary.conformal},
+    kernels={
+        "propose": propose,
+        "solve": solve,
+        "start": start,
+        "chart": chart,
+        "twin": twin,
+        "unary": unary.conformal,
+    },
     centres_dst=False,
     scales_dst=False,
     span=2,

@@ -75,7 +75,8 @@ class Pose:
         """The posterior of `matrix` itself."""
         root = self.pose_class.between(self.gaussian, *self._user_frames()).root
         root = np.pad(root, [(0, 0), (0, len(self.matrix) - root.shape[1]), (0, 0)])
-        return Gaussian(self.matrix, root, *[Frame.identity(len(self.matrix) - 1)] * 2)
+        frame = Frame.identity(len(self.matrix) - 1)
+        return Gaussian(self.matrix, root, frame, frame, extras=self.gaussian.extras)
 
     @cached_property
     def matrix(self) -> Array:

@@ -1,18 +1,93 @@
 """Two views of a rigid body: dst' F src = 0, with F in rows and columns (x, y, w) of the pose."""
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...inputs.camera import Camera
-from ...kernels.algebra import column, dot, set_column, times
-from ...kernels.jit import entry
-from ...kernels.records import Array
+from ...kernels.algebra import (
+    IDENTITY,
+    Mat,
+    Vec,
+    add,
+    apply,
+    column,
+    dot,
+    set_column,
+    set_symmetric,
+    symmetric_at,
+    times,
+    transpose,
+)
+from ...kernels.jit import entry, kernel
+from ...kernels.records import Array, Block, Setup
 from ..contract import Example, PoseClass
 from ..gaussian import Frame, Gaussian
-from ..parts import any_rotation, reframe_src
+from ..parts import any_rotation, homogeneous, load_planar, reframe_src
 from .point_map import mapped_by
+
+_AXES = (0, 1, 3)
+
+
+@kernel
+def gradients(matrix: Mat, src: Vec, dst: Vec) -> tuple[float, Vec, Vec, float]:
+    """The distance of dst from its line, that distance's gradients by src and by dst, and its ratio to dst' F src."""
+    src_line, dst_line = apply(transpose(matrix), dst), apply(matrix, src)
+    factor = 1 / math.sqrt(dst_line[0] * dst_line[0] + dst_line[1] * dst_line[1] + 1e-60)
+    by_src, by_dst = times((src_line[0], src_line[1], 0.0), factor), times((dst_line[0], dst_line[1], 0.0), factor)
+    return dot(dst, dst_line) * factor, by_src, by_dst, factor
+
+
+@entry
+def residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> None:
+    """With noise on both sides the square is Sampson's."""
+    matrix, weighted, block.plain = load_planar(pose), block.weighted, False
+    for i in range(block.count):
+        distance, by_src, by_dst, _ = gradients(matrix, homogeneous(block.src, i), homogeneous(block.dst, i))
+        across = dot(by_dst, apply(symmetric_at(block.covariance, 0, i), by_dst)) if weighted else 1.0
+        block.volume[i] = variance = across * (dst_noise + src_noise * dot(by_src, by_src)) + 1e-60
+        set_column(block.error, 0, i, (distance, 0.0, 0.0))
+        set_symmetric(block.precision, i, ((1 / variance, 0.0, 0.0), IDENTITY[1], IDENTITY[2]))
+        block.square[i] = distance * distance / variance
+
+
+@entry
+def linearise(pose: Array, src_noise: float, block: Block) -> None:
+    """Sampson's distance changes with F as dst src' does, once both points are moved onto the constraint."""
+    matrix = load_planar(pose)
+    for i in range(block.count):
+        src, dst = homogeneous(block.src, i), homogeneous(block.dst, i)
+        distance, by_src, by_dst, factor = gradients(matrix, src, dst)
+        retreat, precision = -distance / (1 + dot(by_src, by_src)), block.precision[0, i]
+        block.src[0, i], block.src[1, i], _ = add(src, by_src, retreat)
+        slope = times(add(dst, by_dst, retreat), factor)
+        for a in range(3):
+            block.pull[_AXES[a], i] = -precision * distance * slope[a]
+            for b in range(a, 3):
+                block.information[4 * _AXES[a] + _AXES[b], i] = precision * slope[a] * slope[b]
+
+
+@kernel
+def _lens_terms(point: Vec, gradient: Vec) -> Vec:
+    """How radial distortion about any centre moves a point across its line, beyond what F can take up."""
+    return times((dot(point, gradient), gradient[0], gradient[1]), point[0] * point[0] + point[1] * point[1])
+
+
+@entry
+def misfit_terms(setup: Setup, pose: Array, block: Block) -> int:
+    """A lens in each view, and the change of F that goes with them. Freer terms would pass two bodies for one."""
+    matrix = load_planar(pose)
+    for i in range(block.count):
+        src, dst = homogeneous(block.src, i), homogeneous(block.dst, i)
+        distance, by_src, by_dst, factor = gradients(matrix, src, dst)
+        dst = add(dst, by_dst, -distance)
+        for axis in range(3):
+            set_column(block.terms, 3 * axis, i, times(src, dst[axis] * factor))
+        set_column(block.terms, 9, i, _lens_terms(src, by_src))
+        set_column(block.terms, 12, i, _lens_terms(dst, by_dst))
+    return 15
 
 
 @entry
@@ -27,9 +102,10 @@ class Epipolar(PoseClass):
     """A class whose poses send each src point to a line in dst."""
 
     maps_points = composes = fixed_last_row = False
+    src_share = 0.5  # one equation cannot tell the views' noise apart
 
     def default_kernels(self) -> dict[str, Any]:
-        return {"reframe": reframe}
+        return {"residuals": residuals, "linearise": linearise, "reframe": reframe, "misfit_terms": misfit_terms}
 
     @cached_property
     def constraints(self) -> int:
@@ -69,7 +145,6 @@ class Epipolar(PoseClass):
     def example(self, rng: np.random.Generator, count: int, place: Array, camera: Array) -> Example:
         from scipy.spatial.transform import Rotation
 
-        rng.uniform(size=(count, 2))
         solid, centre = rng.uniform(-100, 100, (count, 3)), np.array([*place, camera[0, 0]])
         turn, shift = Rotation.from_rotvec(0.35 * any_rotation(rng, 3)[0]), rng.normal(0, 40, 3)
         view = np.c_[camera, np.zeros(3)]

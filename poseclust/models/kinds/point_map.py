@@ -10,35 +10,36 @@ import numpy as np
 
 from ...inputs.camera import Camera
 from ...kernels.algebra import (
+    IDENTITY,
+    ZERO,
+    ZEROS,
     Mat,
     Vec,
     add,
+    add_outer,
     apply,
+    blend,
+    cofactors,
     column,
+    copy_rows,
     dot,
     linear_part,
     minus,
     row_of,
     set_column,
+    set_symmetric,
     symmetric_at,
     times,
+    times_transpose,
+    transpose,
 )
+from ...kernels.constants import LEAST_ISOTROPY
 from ...kernels.jit import entry, kernel
-from ...kernels.records import (
-    DST,
-    INFORMATION,
-    PLAIN_ROWS,
-    PRECISION,
-    PULL,
-    SQUARE,
-    SRC,
-    Array,
-    Cluster,
-    Fit,
-)
-from ..contract import Example, PoseClass
+from ...kernels.polynomials import monomials
+from ...kernels.records import Array, Block, Fit, Setup
+from ..contract import Example, PoseClass, call_chart
 from ..gaussian import Frame, Gaussian
-from ..parts import reframe_src
+from ..parts import affine_fit, reframe_src, set_affine
 
 Map = tuple[Mat, Vec, Vec, float]
 
@@ -57,39 +58,93 @@ def project(pose: Map, point: Vec) -> tuple[Vec, float]:
     return times(add(apply(linear, point), shift, 1.0), inverse_depth), inverse_depth
 
 
+@kernel
+def local_map(pose: Map, mapped: Vec, inverse_depth: float) -> Mat:
+    """The derivative of the mapped point by src."""
+    return blend(ZEROS, add_outer(pose[0], times(mapped, -1.0), pose[2]), inverse_depth)
+
+
 @entry
-def residuals(cluster: Cluster, points: Array, first: int, in_units: bool, out: Array) -> None:
+def residuals(matrix: Array, dst_noise: float, src_noise: float, block: Block) -> None:
     """A point beyond the horizon, or behind the camera, is infinitely far off."""
-    pose = load(cluster.pose)
-    weighted = points.shape[0] > PLAIN_ROWS and not in_units
-    first = max(first, 0)  # tells the compiler that no index wraps round
-    for i in range(len(out)):
-        mapped, inverse_depth = project(pose, column(points, SRC, first + i))
-        error = minus(column(points, DST, first + i), mapped)
-        square = dot(error, apply(symmetric_at(points, PRECISION, first + i), error) if weighted else error)
-        out[i] = square if inverse_depth > 0 else math.inf
+    pose, weighted = load(matrix), block.weighted
+    block.plain = not weighted and src_noise == 0
+    for i in range(block.count):
+        mapped, inverse_depth = project(pose, column(block.src, 0, i))
+        error = minus(column(block.dst, 0, i), mapped)
+        set_column(block.error, 0, i, error)
+        block.square[i] = dot(error, error) if inverse_depth > 0 else math.inf
+    if block.plain:
+        return
+    padding = 0.0 if dot(pose[0][2], pose[0][2]) > 0 else 1 - dst_noise  # keeps the plane's idle axis at variance 1
+    for i in range(block.count):
+        mapped, inverse_depth = project(pose, column(block.src, 0, i))
+        slope, error = local_map(pose, mapped, inverse_depth), column(block.error, 0, i)
+        covariance = blend(ZEROS, symmetric_at(block.covariance, 0, i) if weighted else IDENTITY, dst_noise)
+        covariance = blend(covariance, times_transpose(slope, slope), src_noise)
+        covariance = covariance[0], covariance[1], add(covariance[2], IDENTITY[2], padding)
+        adjugate = cofactors(covariance)
+        block.volume[i] = volume = dot(covariance[0], adjugate[0])
+        precision = blend(ZEROS, adjugate, 1 / volume)
+        set_symmetric(block.precision, i, precision)
+        block.square[i] = dot(error, apply(precision, error)) if inverse_depth > 0 else math.inf
 
 
 @entry
-def linearise(fit: Fit) -> None:
-    """Noise on dst, seen from before the divide: inv(N) = A' precision A, with A = [I, -mapped] / w."""
-    pose, block = load(fit.pose), fit.block
-    for i in range(fit.count):
-        mapped, inverse_depth = project(pose, column(block, SRC, i))
-        precision = symmetric_at(block, PRECISION, i)
-        error = minus(column(block, DST, i), mapped)
-        pull = apply(precision, error)
-        block[SQUARE, i] = dot(error, pull)
-        set_column(block, PULL, i, times(pull, inverse_depth))
-        block[PULL + 3, i] = -dot(mapped, pull) * inverse_depth
+def linearise(matrix: Array, src_noise: float, block: Block) -> None:
+    """Noise seen from before the divide: inv(N) = A' precision A, with A = [I, -mapped] / w.
 
-        factor = inverse_depth * inverse_depth
+    Noisy src points are first moved to where they most probably lie, which keeps the fit unbiased.
+    """
+    pose, plain = load(matrix), block.plain
+    for i in range(block.count if src_noise else 0):
+        src = column(block.src, 0, i)
+        mapped, inverse_depth = project(pose, src)
+        pull = apply(symmetric_at(block.precision, 0, i), column(block.error, 0, i))
+        set_column(block.src, 0, i, add(src, apply(transpose(local_map(pose, mapped, inverse_depth)), pull), src_noise))
+    for i in range(block.count):
+        mapped, inverse_depth = project(pose, column(block.src, 0, i))
+        precision = IDENTITY if plain else symmetric_at(block.precision, 0, i)
+        pull = apply(precision, column(block.error, 0, i))
+        set_column(block.pull, 0, i, times(pull, inverse_depth))
+        block.pull[3, i] = -dot(mapped, pull) * inverse_depth
+
+        factor, information = inverse_depth * inverse_depth, block.information
         along = times(apply(precision, mapped), factor)
-        set_column(block, INFORMATION, i, times(precision[0], factor))
-        set_column(block, INFORMATION + 4, i, times(precision[1], factor))
-        set_column(block, INFORMATION + 8, i, times(precision[2], factor))
-        block[INFORMATION + 3, i], block[INFORMATION + 7, i], block[INFORMATION + 11, i] = times(along, -1.0)
-        block[INFORMATION + 15, i] = dot(mapped, along)
+        set_column(information, 0, i, times(precision[0], factor))
+        set_column(information, 4, i, times(precision[1], factor))
+        set_column(information, 8, i, times(precision[2], factor))
+        information[3, i], information[7, i], information[11, i] = times(along, -1.0)
+        information[15, i] = dot(mapped, along)
+
+
+@entry
+def misfit_terms(setup: Setup, matrix: Array, block: Block) -> int:
+    """Cubic in the plane, which is what a lens gives, and quadratic in space."""
+    return monomials(block.src, block.count, setup.src_dimension, block.terms)
+
+
+@entry
+def solve(setup: Setup, fit: Fit) -> int:
+    """For classes of affine maps: the one that fits the picks, moved onto the class."""
+    block, src_mean, dst_mean, scatter, products = fit.block, ZERO, ZERO, ZEROS, ZEROS
+    for pick in fit.picks[: setup.minimal]:
+        src_mean = add(src_mean, column(block.src, 0, pick), 1 / setup.minimal)
+        dst_mean = add(dst_mean, column(block.dst, 0, pick), 1 / setup.minimal)
+    for pick in fit.picks[: setup.minimal]:
+        src, dst = minus(column(block.src, 0, pick), src_mean), minus(column(block.dst, 0, pick), dst_mean)
+        scatter, products = add_outer(scatter, src, src), add_outer(products, dst, src)
+    linear, count = affine_fit(setup, scatter, products, 1e-12), 0
+    for hand in (1.0, -1.0):
+        fit.hand = hand
+        set_affine(fit.pose, linear, ZERO)
+        roundness = call_chart(setup.chart, setup, fit)
+        set_column(fit.pose, 0, 3, minus(dst_mean, apply(linear_part(fit.pose), src_mean)))
+        copy_rows(fit.pose, fit.solutions[count])
+        count += (abs(roundness) if setup.reflection else roundness) > LEAST_ISOTROPY
+        if setup.shears or not setup.reflection:
+            break
+    return count
 
 
 @entry
@@ -105,7 +160,7 @@ def mapped_by(matrix: Array, points: Array) -> Array:
     return image[:, :-1] / image[:, -1:]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class PointMap(PoseClass):
     """A class whose poses send each src point to one dst point."""
 
@@ -114,7 +169,13 @@ class PointMap(PoseClass):
     maps_points = True
 
     def default_kernels(self) -> dict[str, Any]:
-        return {"residuals": residuals, "linearise": linearise, "reframe": reframe}
+        return {
+            "residuals": residuals,
+            "linearise": linearise,
+            "reframe": reframe,
+            "solve": solve,
+            "misfit_terms": misfit_terms,
+        }
 
     @cached_property
     def constraints(self) -> int:

@@ -1,0 +1,115 @@
+"""The noise of one pose: p = g(P) + m(P) + e, where m is smooth misfit and e is Student-t."""
+
+import math
+
+from ..kernels.algebra import IDENTITY, apply, column, dot, exp, linear_part, set_column, set_symmetric, symmetric_at
+from ..kernels.constants import OPTION_COST, TAILS
+from ..kernels.jit import kernel
+from ..kernels.polynomials import monomials
+from ..kernels.records import Array, Block, Noise, Setup
+from ..models.contract import call_misfit_terms, call_residuals
+
+GAUSSIAN, HEAVIEST = TAILS[0], TAILS[-1]
+ALL_IN_SRC = 1 - 1e-6  # the largest share of the noise that may lie in src; the rest keeps a covariance invertible
+_MOST_LEVEL = 6.0  # the local noise is within a factor of 20 of the typical one
+
+
+@kernel
+def make_plain(noise: Noise) -> None:
+    """Forget all that varies from place to place."""
+    noise.smooth = noise.bent = noise.uneven = noise.elongated = False
+    noise.misfit_parameters, noise.misfit_signal, noise.smooth_cost = 0, 0.0, 0.0
+
+
+@kernel
+def squared_scale(tail: float) -> float:
+    """Of a Student-t with the median of a unit Gaussian (Wilson and Hilferty's approximation)."""
+    return (1 - 2 * tail / 9) ** 3
+
+
+@kernel
+def log_peak(tail: float, dimension: int) -> float:
+    """Its log density at zero."""
+    degrees = 1 / tail
+    normaliser = math.lgamma((degrees + dimension) / 2) - math.lgamma(degrees / 2)
+    return normaliser - dimension / 2 * math.log(degrees * math.pi * squared_scale(tail))
+
+
+@kernel
+def noise_cost(setup: Setup, noise: Noise) -> float:
+    """Nats for what has been learnt beyond a scale."""
+    return OPTION_COST * (int(noise.tail > GAUSSIAN) + int(noise.src_share != setup.src_share)) + noise.smooth_cost
+
+
+@kernel
+def src_noise(noise: Noise) -> float:
+    """The variance of src, relative to `noise.variance`."""
+    return noise.src_share * noise.zoom * noise.zoom
+
+
+@kernel
+def level_terms(setup: Setup) -> int:
+    """The log of the local variance is quadratic in src."""
+    return (setup.src_dimension + 1) * (setup.src_dimension + 2) // 2
+
+
+@kernel
+def combine(coefficients: Array, terms: Array, count: int, factor: float, columns: int, out: Array) -> None:
+    """Add `factor` times a smooth function to a row of a block."""
+    for term in range(count):
+        coefficient, row = factor * coefficients[term], terms[term]
+        for i in range(columns):
+            out[i] += coefficient * row[i]
+
+
+@kernel
+def _fill_precisions(block: Block) -> None:
+    for i in range(block.count if block.plain else 0):
+        set_symmetric(block.precision, i, IDENTITY)
+        block.volume[i] = 1
+    block.plain = False
+
+
+@kernel
+def _remove_misfit(setup: Setup, pose: Array, noise: Noise, block: Block) -> None:
+    """Leave what the misfit does not explain in `block.response`, and square that."""
+    count, plain = call_misfit_terms(setup.misfit_terms, setup, pose, block), block.plain
+    for i in range(block.count):
+        set_column(block.response, 0, i, column(block.error, 0, i))
+    for axis in range(setup.constraints):
+        combine(noise.misfit[axis], block.terms, count, -1.0, block.count, block.response[axis])
+    for i in range(block.count):
+        rest = column(block.response, 0, i)
+        square = dot(rest, rest if plain else apply(symmetric_at(block.precision, 0, i), rest))
+        block.square[i] = square if block.square[i] < math.inf else math.inf
+
+
+@kernel
+def _apply_levels(setup: Setup, noise: Noise, block: Block) -> None:
+    _fill_precisions(block)
+    monomials(block.src, block.count, setup.src_dimension, block.monomials)
+    for i in range(block.count):
+        block.level[i] = 0
+    combine(noise.levels[0], block.monomials, level_terms(setup), 1.0, block.count, block.level[:])
+    constraints = setup.constraints
+    for i in range(block.count):
+        block.level[i] = level = min(max(block.level[i], -_MOST_LEVEL), _MOST_LEVEL)
+        factor = exp(-level)
+        block.square[i] *= factor
+        block.volume[i] *= exp(constraints * level)
+        for row in range(6):
+            block.precision[row, i] *= factor
+
+
+@kernel
+def standardise(setup: Setup, pose: Array, noise: Noise, block: Block) -> None:
+    """Fill the block's errors. Its squares are then those of e, each relative to the typical match's noise."""
+    if noise.elongated:
+        block.weighted, shape = True, linear_part(noise.ellipse)
+        for i in range(block.count):
+            set_symmetric(block.covariance, i, shape)
+    call_residuals(setup.residuals, pose, 1 - noise.src_share, src_noise(noise), block)
+    if noise.bent:
+        _remove_misfit(setup, pose, noise, block)
+    if noise.uneven:
+        _apply_levels(setup, noise, block)

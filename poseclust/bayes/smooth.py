@@ -1,0 +1,168 @@
+"""Learn what varies smoothly over a pose's matches: misfit, the level of the noise, and its direction.
+
+Each is kept only if its evidence pays for its parameters.
+"""
+
+import math
+
+from ..kernels.algebra import (
+    IDENTITY,
+    ZEROS,
+    Mat,
+    add_outer,
+    blend,
+    column,
+    determinant,
+    dot,
+    set_column,
+    set_linear_part,
+    times,
+    trace,
+)
+from ..kernels.blocks import load_members
+from ..kernels.constants import OPTION_COST
+from ..kernels.jit import kernel
+from ..kernels.linear import factorise, solve_lower, solve_upper
+from ..kernels.polynomials import monomials
+from ..kernels.records import BLOCK, MOST_TERMS, PLAIN_ROWS, Array, Block, Fit, Noise, Regression, Setup
+from ..models.contract import call_misfit_terms
+from .noise import level_terms, make_plain, standardise
+from .update import weigh
+
+_MOST_STEP = 6.0  # by which one residual may raise the log of the local variance
+
+
+@kernel
+def occam(signal: float, parameters: int) -> float:
+    """Nats for parameters that explain the chi-square `signal`, under the prior whose width suits them best."""
+    return parameters / 2 * (math.log(max(signal / parameters, 1.0)) + 1) + OPTION_COST
+
+
+@kernel
+def _clear(sums: Regression) -> None:
+    for a in range(MOST_TERMS):
+        set_column(sums.pulls, 0, a, (0.0, 0.0, 0.0))
+        for b in range(MOST_TERMS):
+            sums.normal[a, b] = 0
+
+
+@kernel
+def _weighted_sum(block: Block, first: Array, second: Array) -> float:
+    total = 0.0
+    for i in range(block.count):
+        total += block.weight[i] * first[i] * second[i]
+    return total
+
+
+@kernel
+def _add(sums: Regression, block: Block, terms: Array, count: int, responses: Array, axes: int) -> None:
+    for a in range(count):
+        for b in range(a + 1):
+            sums.normal[a, b] += _weighted_sum(block, terms[a], terms[b])
+        for axis in range(axes):
+            sums.pulls[axis, a] += _weighted_sum(block, terms[a], responses[axis])
+
+
+@kernel
+def _solve(sums: Regression, count: int, axes: int, coefficients: Array) -> float:
+    """Fill the coefficients, and return the weighted squares that they explain."""
+    explained = 0.0
+    for a in range(count):
+        sums.normal[a, a] *= 1 + 1e-9
+    factorise(sums.normal, count, 1.0)
+    for axis in range(axes):
+        pulls = sums.pulls[axis]
+        solve_lower(sums.normal, pulls, count)
+        for a in range(count):
+            explained += pulls[a] * pulls[a]
+        solve_upper(sums.normal, pulls, count)
+        for a in range(count):
+            coefficients[axis, a] = pulls[a]
+    return explained
+
+
+@kernel
+def weigh_by_precision(setup: Setup, block: Block) -> None:
+    """Multiply each weight by the match's mean precision along an axis."""
+    for i in range(0 if block.plain else block.count):
+        total = block.precision[0, i] + (setup.constraints > 1) * block.precision[3, i]
+        block.weight[i] *= (total + (setup.constraints > 2) * block.precision[5, i]) / setup.constraints
+
+
+@kernel
+def _add_levels(setup: Setup, fit: Fit, noise: Noise, count: int) -> float:
+    """One step of Fisher scoring for the log of the variance. Returns the sum of the responses."""
+    block, constraints, total = fit.block, setup.constraints, 0.0
+    factor, slope, uneven = 1 / (constraints * noise.variance), 1 + noise.tail * (constraints + 2), noise.uneven
+    if not uneven:
+        monomials(block.src, block.count, setup.src_dimension, block.monomials)
+    for i in range(block.count):
+        step = min(slope * (block.weight[i] * min(block.square[i], 1e300) * factor - 1), _MOST_STEP)
+        block.response[0, i] = response = step + (block.level[i] if uneven else 0.0)
+        block.weight[i] = i < count
+        total += response if i < count else 0.0
+    _add(fit.levels, block, block.monomials[:], level_terms(setup), block.response[:], 1)
+    return total
+
+
+@kernel
+def _learn_shape(setup: Setup, noise: Noise, scatter: Mat, spare: float) -> None:
+    dimension = setup.constraints
+    scatter = blend(scatter, IDENTITY, 1e-4 * trace(scatter))  # exact ties along one axis are no infinite precision
+    size = determinant(scatter, dimension) ** (1 / dimension)
+    signal = spare * math.log((trace(scatter) - (3 - dimension) * scatter[2][2]) / (dimension * size))
+    cost = occam(signal, dimension * (dimension + 1) // 2 - 1)
+    noise.elongated = signal > 2 * cost
+    if noise.elongated:
+        noise.smooth_cost += cost
+        set_linear_part(noise.ellipse, blend(ZEROS, scatter, 1 / size))
+        if dimension == 2:
+            noise.ellipse[2, 2] = 1
+
+
+@kernel
+def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: Array, reweights: bool) -> float:
+    """One step for the smooth parts of the noise at `fit.pose`; only for the misfit unless it `reweights`.
+
+    Returns the factor by which the variance should change.
+    """
+    block, constraints, size = fit.block, setup.constraints, len(members)
+    _clear(fit.misfit)
+    _clear(fit.levels)
+    raw, before, responses, scatter, terms = 0.0, 0.0, 0.0, ZEROS, 0
+    for first in range(0, size, BLOCK):
+        count = load_members(block, points, fit.frames, members, first, 1)
+        standardise(setup, fit.pose, noise, block)
+        terms = call_misfit_terms(setup.misfit_terms, setup, fit.pose, block)
+        weigh(setup, noise, block, count)
+        weigh_by_precision(setup, block)
+        _add(fit.misfit, block, block.terms[:], terms, block.error[:], constraints)
+        for i in range(block.count):
+            error = column(block.error, 0, i)
+            rest = column(block.response, 0, i) if noise.bent else error
+            raw += block.weight[i] * dot(error, error)
+            scatter = add_outer(scatter, times(rest, block.weight[i]), rest)
+        weigh(setup, noise, block, count)
+        responses += _add_levels(setup, fit, noise, count) if reweights else 0.0
+    before, spare = trace(scatter), constraints * size - terms * constraints
+    make_plain(noise)
+    noise.smooth = True
+    if spare < terms * constraints or not before > 0:  # too few matches to tell a shape from noise
+        return 1.0
+
+    parameters = max(terms * constraints - setup.freedom, 1)
+    after = max(raw - _solve(fit.misfit, terms, constraints, noise.misfit[:]), 1e-4 * before)
+    least = max(setup.least_variance / fit.frames[1, 3] ** 2, setup.known_variance / fit.frames[1, 3] ** 2)
+    noise.misfit_signal = (raw - after) / max(after / spare, least)
+    noise.bent = noise.misfit_signal > 2 * occam(noise.misfit_signal, parameters)
+    if noise.bent:
+        noise.misfit_parameters, noise.smooth_cost = parameters, occam(noise.misfit_signal, parameters)
+    if reweights and noise.variance > 1.01 * least:
+        information = constraints / 2 / (1 + noise.tail * (constraints + 2))
+        signal = information * (_solve(fit.levels, level_terms(setup), 1, noise.levels[:]) - responses**2 / size)
+        noise.levels[0, 0] -= responses / size
+        noise.uneven = signal > 2 * occam(signal, level_terms(setup) - 1)
+        noise.smooth_cost += occam(signal, level_terms(setup) - 1) if noise.uneven else 0.0
+        if constraints > 1 and points.shape[0] == PLAIN_ROWS and noise.src_share == 0:
+            _learn_shape(setup, noise, scatter, spare)
+    return (after if noise.bent else raw) / before

@@ -1,0 +1,98 @@
+"""A cluster's odds against chance, which is the same points paired at random."""
+
+import math
+
+from ..bayes.noise import standardise
+from ..kernels.algebra import column, dot, log, minus, set_column
+from ..kernels.blocks import load_pairs
+from ..kernels.constants import COPY_SIGMAS, COPY_SPREADS, DECISIVE_ODDS, FARTHEST_INLIER, PAIRINGS
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, DST, SRC, Array, Cluster
+from .score import log_choose, rarity, tail_loss
+from .state import Stage, list_members, outliers, setup_of
+
+_LUCKY_PAIRS = 2  # are left out of the pairing, since one lucky fit would outweigh all the other pairs
+
+
+@kernel
+def _distinct(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, float]:
+    """The number and the summed gain of the members, counting near copies once.
+
+    Copies are looked for among the first members; the rate at which new matches still turn up stands for the rest.
+    """
+    setup, seen, points = setup_of(stage, cluster), stage.fit.block, stage.points
+    dst_weight = 1 / (cluster.noise.variance * cluster.frames[1, 3] ** 2)
+    src_weight = cluster.noise.zoom**2 / (cluster.noise.variance * cluster.frames[0, 3] ** 2)
+    src_unit, dst_unit = 1 / setup.spreads[0] ** 2, 1 / setup.spreads[1] ** 2
+    reach = COPY_SIGMAS**2 if setup.constraints > 1 else math.inf  # one equation a match can fit a clump at any scale
+    examined, distinct, late, total = min(len(members), BLOCK), 0, 0, 0.0
+    for index in range(examined):
+        match, copies = int(members[index]), 0
+        src, dst = column(points, SRC, match), column(points, DST, match)
+        for earlier in range(distinct):
+            src_gap, dst_gap = minus(column(seen.src, 0, earlier), src), minus(column(seen.dst, 0, earlier), dst)
+            before, after = dot(src_gap, src_gap), dot(dst_gap, dst_gap)
+            copies += (before * src_weight + after * dst_weight < reach) & (
+                before * src_unit + after * dst_unit < COPY_SPREADS**2
+            )
+        if not copies:
+            set_column(seen.src, 0, distinct, src)
+            set_column(seen.dst, 0, distinct, dst)
+            distinct, late, total = distinct + 1, late + (index >= BLOCK // 2), total + stage.gains[match]
+    rate, rest = late / (BLOCK // 2), 0.0
+    for index in range(examined, len(members)):
+        rest += stage.gains[members[index]]
+    return distinct + rate * (len(members) - examined), total + rate * rest
+
+
+@kernel
+def odds_against_background(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, float]:
+    """The members' gains, less the cluster's cost and that of picking them from the outliers; and their number."""
+    count, gained = _distinct(stage, cluster, members)
+    return gained - log_choose(outliers(stage.tally) + count, count) - cluster.cost, count
+
+
+@kernel
+def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int) -> tuple[float, int]:
+    """The mean of exp(gain) over src and dst points of different matches, and how many pairs it took.
+
+    It is at most 1 if the background is right, and far more if the pose merely lays clumps, lines or grids on each other.
+    """
+    setup, block, size = setup_of(stage, cluster), stage.fit.block, len(pool)
+    total, largest, pairs, variance = 0.0, 0.0, 0, cluster.noise.variance
+    for shift in range(1, size):
+        for wrapped in range(2):
+            sources, targets = (pool[size - shift :], pool[:shift]) if wrapped else (pool[: size - shift], pool[shift:])
+            for first in range(0, min(len(sources), most), BLOCK):
+                count = load_pairs(block, stage.points, cluster.frames, sources, targets, first, 1)
+                standardise(setup, cluster.pose, cluster.noise, block)
+                for i in range(count):
+                    if block.square[i] < FARTHEST_INLIER**2 * variance:
+                        gain = cluster.peak + rarity(setup, cluster, stage.points, targets[first + i])
+                        gain -= tail_loss(cluster.noise.tail, setup.constraints, block.square[i] / variance)
+                        odds = math.exp(gain - (0.0 if block.plain else log(block.volume[i]) / 2))
+                        total, largest = total + odds, max(largest, odds)
+                pairs += count
+        if pairs >= most:
+            break
+    return (total - _LUCKY_PAIRS * largest) / max(pairs, 1), pairs
+
+
+@kernel
+def log_odds(stage: Stage, label: int) -> float:
+    """Against the background or a random pairing of the cluster's matches and the outliers, whichever does better."""
+    cluster: Cluster = stage.clusters[label]
+    setup, pool, size = setup_of(stage, cluster), stage.scratch.others, 0
+    odds, count = odds_against_background(stage, cluster, stage.scratch.members[: list_members(stage, label)])
+    for match in range(len(stage.labels)):
+        pool[size] = match
+        size += (stage.labels[match] == label) | (stage.labels[match] <= 0)
+    spare = max(count - setup.freedom / setup.constraints, 0.0)
+    mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], PAIRINGS)
+    # So few pairs could hide this much: a few fits among them.
+    hidden = (
+        cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest - log(pairs / (2.0 * _LUCKY_PAIRS) + 1)
+    )
+    if pairs < size * (size - 1) and odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS:
+        mean, _ = _mean_odds_at_random(stage, cluster, pool[:size], 16 * PAIRINGS)
+    return odds - spare * log(max(mean, 1.0))

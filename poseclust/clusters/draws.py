@@ -1,0 +1,175 @@
+"""Candidates from the class's minimal solver, for poses that no neighbourhood shows: steep, deep, sparse or hidden.
+
+A draw only proposes. It is grown and tried like any other candidate, and E decides.
+"""
+
+import math
+
+import numpy as np
+
+from ..bayes.frames import frame_matches
+from ..kernels.algebra import copy_rows, determinant, linear_part, log, uniform
+from ..kernels.blocks import load_members
+from ..kernels.constants import CERTAINTY, FEW_DRAWS
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
+from ..models.contract import call_residuals, call_solve
+from .growth import grow, try_birth
+from .refit import reset
+from .score import set_variance
+from .state import OUTLIER, Labelling, Stage, copy_state, free_slot, hand_over, list_members, setup_of, with_labels
+
+_SHARPEST = 1e-5  # of the squared reach: a smaller residual counts no more, so that the sample's own count little
+
+
+@kernel
+def draws_needed(minimal: int, wanted: float, size: int) -> float:
+    """To be nearly certain of a minimal sample from `wanted` of `size` matches."""
+    draws = CERTAINTY
+    for taken in range(minimal):
+        draws *= (size - taken) / max(min(wanted, size) - taken, 1.0)
+    return draws
+
+
+@kernel
+def _pick(fit: Fit, first: int, last: int, low: int, high: int, clock: int) -> None:
+    """Fill picks `first` to `last` with different columns from `low` to `high`."""
+    index = first
+    while index < last:
+        clock += 1
+        pick = low + int(uniform(clock) * (high - low))
+        fit.picks[index], fresh = pick, True
+        for earlier in range(first, index):
+            fresh &= fit.picks[earlier] != pick
+        index += fresh
+
+
+@kernel
+def _support(block: Block, count: int, reach: float) -> int:
+    """The sum of log(reach / square) over the squares below `reach`, which needs no noise scale. Float bits are logs."""
+    top, floor, total = np.float32(reach).view(np.int32), reach * _SHARPEST, 0
+    for i in range(block.count):
+        square = block.square[i] + floor if block.square[i] < reach else reach
+        total += int(top - np.float32(min(square, reach)).view(np.int32)) if i < count else 0
+    return total
+
+
+@kernel
+def _best_draw(
+    stage: Stage, cluster: Cluster, pool: Array, judges: int, given: int, reach: float, draws: int, clock: int
+) -> int:
+    """Give the cluster the drawn pose that the first `judges` of the pool support most; list its supporters as members.
+
+    `given` picks of each sample come from the rest of the pool. `reach` is squared, in the call's units; 0 is the
+    distance within which chance puts about two judges. Returns the number of supporters.
+    """
+    setup: Setup = stage.setups[0]
+    fit, block, minimal, constraints = stage.fit, stage.fit.block, setup.minimal, setup.constraints
+    reset(stage, cluster, 0)
+    cluster.noise.zoom = zoom = frame_matches(setup, fit, stage.points, pool, 1)
+    copy_rows(fit.frames, cluster.frames)
+    load_members(block, stage.points, fit.frames, pool, 0, 1)
+    reach = reach / fit.frames[1, 3] ** 2 or 3 * zoom**2 * (2.0 / judges) ** (2 / constraints)
+    dst_noise, src_noise, best = 1 - setup.src_share, setup.src_share * zoom**2, 0
+    block.weighted = False
+    for draw in range(draws):
+        _pick(fit, 0, given, judges, len(pool), clock + (draw << 12))
+        _pick(fit, given, minimal, 0, judges, clock + (draw << 12) + 2048)
+        for index in range(call_solve(setup.solve, setup, fit)):
+            copy_rows(fit.solutions[index], fit.pose)
+            call_residuals(setup.residuals, fit.pose, dst_noise, src_noise, block)
+            support = _support(block, judges, reach)
+            if support > best:
+                best = support
+                copy_rows(fit.pose, cluster.pose)
+    if not best:
+        return 0
+    call_residuals(setup.residuals, cluster.pose, dst_noise, src_noise, block)
+    count, logs = 0, 0.0
+    for i in range(len(pool)):
+        if block.square[i] < reach:
+            stage.scratch.members[count] = pool[i]
+            count, logs = count + 1, logs + log(block.square[i] / reach + _SHARPEST)
+    if count <= minimal:
+        return 0
+    cluster.hand = _hand_of(setup, cluster.pose)
+    typical = math.exp((logs - minimal * log(_SHARPEST)) / (count - minimal))
+    set_variance(setup, cluster, reach * typical, stage.points.shape[1])
+    return count
+
+
+@kernel
+def _hand_of(setup: Setup, pose: Array) -> float:
+    return -1.0 if setup.reflection and determinant(linear_part(pose), setup.dst_dimension) < 0 else 1.0
+
+
+@kernel
+def _thinned(matches: Array, most: int, out: Array) -> int:
+    count = min(len(matches), most)
+    for index in range(count):
+        out[index] = matches[index * len(matches) // count]
+    return count
+
+
+@kernel
+def _grown(stage: Stage, state: Labelling, label: int, count: int) -> bool:
+    count, fall = grow(stage, stage.clusters[label], count, len(stage.labels)) if count else (0, -math.inf)
+    return try_birth(stage, state, label, float(count), fall)
+
+
+@kernel
+def _clock(stage: Stage, turn: int) -> int:
+    return (stage.setups[0].seed << 32) + int(2.0**60 * uniform(turn + 1000 * stage.tally.moves + stage.tally.active))
+
+
+@kernel
+def draw_from_outliers(stage: Stage, state: Labelling, wanted: float, most: int) -> int:
+    """Look among the outliers for poses of `wanted` matches or more, with up to `most` draws each. Returns how many."""
+    minimal, pool, born, spent = stage.setups[0].minimal, stage.scratch.others, 0, 0
+    while True:
+        label = free_slot(stage)
+        rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
+        if not label or len(rest) <= minimal or spent >= min(draws_needed(minimal, wanted, len(rest)), most):
+            break
+        # The batches double, so that an easy pose is found early, and a good draw is seldom hidden by a lucky one.
+        draws = min(max(spent, FEW_DRAWS // 8), 8 * FEW_DRAWS)
+        size = _thinned(rest, BLOCK, pool)
+        count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, _clock(stage, spent))
+        spent += draws
+        if _grown(stage, state, label, count):
+            born, spent, most = born + 1, 0, min(most, FEW_DRAWS)
+    return born
+
+
+@kernel
+def draw_from_inside(stage: Stage, state: Labelling, parent: int) -> bool:
+    """Look for a tighter pose among a cluster's own inliers, which may be a blend, or bent by a blunder."""
+    cluster: Cluster = stage.clusters[parent]
+    pool, label = stage.scratch.others, free_slot(stage)
+    size = _thinned(stage.scratch.members[: list_members(stage, parent)], BLOCK // 2, pool)
+    if not label or size <= stage.setups[0].minimal + 1:
+        return False
+    reach = setup_of(stage, cluster).constraints * cluster.noise.variance * cluster.frames[1, 3] ** 2
+    count = _best_draw(
+        stage, stage.clusters[label], pool[:size], size, 0, reach, FEW_DRAWS // 8, _clock(stage, -parent)
+    )
+    return _grown(stage, state, label, count)
+
+
+@kernel
+def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
+    """Replace a pose that its inliers may leave open by one through them and two outliers, as in plane and parallax."""
+    pool, minimal, spare = stage.scratch.others, stage.setups[0].minimal, stage.clusters[-1]
+    judges = _thinned(pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)], 3 * BLOCK // 4, pool)
+    size = judges + _thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
+    if judges < 3 or size - judges < minimal:
+        return False
+    count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS, _clock(stage, label << 20))
+    if 2 * count < size - judges:
+        return False
+    hand_over(stage, label, OUTLIER)
+    stage.clusters[label] = stage.clusters[-1]
+    if _grown(stage, state, label, count):
+        return True
+    copy_state(state, 1, 0)
+    return False

@@ -1,0 +1,215 @@
+"""Moves on the clusters that exist. Each is tried in full, and undone unless E falls."""
+
+import math
+
+from ..bayes.noise import ALL_IN_SRC, HEAVIEST, make_plain, standardise
+from ..kernels.algebra import column, dot, log
+from ..kernels.blocks import load_members
+from ..kernels.constants import FARTHEST_INLIER, ROUNDS
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
+from .refit import converge, refit, restart, start_afresh
+from .relabelling import claim, settle
+from .score import inlier_gains, keep_if_lower, survey
+from .state import OUTLIER, Labelling, Stage, free_slot, hand_over, list_members, relabel, setup_of
+
+
+@kernel
+def _judge(stage: Stage, state: Labelling) -> bool:
+    """Whether the move lowered E by more than mere convergence might."""
+    settle(stage, ROUNDS)
+    return keep_if_lower(stage, state) > 1
+
+
+@kernel
+def _refit_loosely(stage: Stage, cluster: Cluster, members: Array) -> None:
+    """From a noise so wide that all these matches count."""
+    make_plain(cluster.noise)
+    cluster.noise.tail, cluster.noise.variance, cluster.changed = (
+        HEAVIEST,
+        cluster.noise.variance * FARTHEST_INLIER**2,
+        True,
+    )
+    converge(stage, cluster, members, 1 + len(members) // (2 * BLOCK), 2 * ROUNDS)
+
+
+@kernel
+def shows_a_pattern(stage: Stage, label: int) -> bool:
+    """Whether the cluster's residuals vary smoothly, as they do where it straddles two poses."""
+    stage.clusters[-1] = stage.clusters[label]
+    trial: Cluster = stage.clusters[-1]
+    trial.noise.smooth = True
+    refit(stage, trial, stage.scratch.members[: list_members(stage, label)], 1, 0.0)
+    return trial.noise.bent or trial.noise.uneven
+
+
+@kernel
+def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
+    """Cut the cluster in two across each of a few directions in src."""
+    cluster: Cluster = stage.clusters[label]
+    dimension = setup_of(stage, cluster).src_dimension
+    for direction in range(4):
+        other, angle = free_slot(stage), direction * math.pi / 4
+        axis = math.cos(angle), math.sin(angle), 0.0
+        axis = (0.0, 0.0, 1.0) if dimension == 3 and direction == 3 else axis
+        if not other or cluster.count < 4 * setup_of(stage, cluster).minimal:
+            return False
+        members, middle = stage.scratch.members[: list_members(stage, label)], 0.0
+        for match in members:
+            middle += dot(column(stage.points, SRC, int(match)), axis) / len(members)
+        stage.clusters[other] = stage.clusters[label]
+        stage.clusters[other].count, stage.clusters[other].misses, stage.clusters[other].tested_at = 0, 0, 0
+        stage.tally.slots = max(stage.tally.slots, other + 1)
+        for match in members:
+            if dot(column(stage.points, SRC, int(match)), axis) > middle:
+                relabel(stage, int(match), other, stage.gains[match])
+        for half in (label, other):
+            if stage.clusters[half].count:
+                _refit_loosely(stage, stage.clusters[half], stage.scratch.members[: list_members(stage, half)])
+        for half in (label, other):
+            rescore(stage, half)
+        if _judge(stage, state):
+            return True
+    return False
+
+
+@kernel
+def rescore(stage: Stage, label: int) -> None:
+    """Bring the gains of a cluster's inliers up to date, with no change of label."""
+    cluster: Cluster = stage.clusters[label]
+    count = survey(stage, cluster, len(stage.labels), 0.0, FARTHEST_INLIER**2)
+    inlier_gains(stage, cluster, count)
+    for match in range(len(stage.labels)):
+        stage.gains[match] = 0.0 if stage.labels[match] == label else stage.gains[match]
+    for index in range(count):
+        if stage.labels[stage.scratch.near[index]] == label:
+            stage.gains[stage.scratch.near[index]] = stage.scratch.gains[index]
+
+
+@kernel
+def try_twin(stage: Stage, state: Labelling, label: int) -> bool:
+    cluster: Cluster = stage.clusters[label]
+    members = stage.scratch.members[: list_members(stage, label)]
+    restart(stage, cluster, members, setup_of(stage, cluster).twin)
+    _refit_loosely(stage, cluster, members)
+    return _judge(stage, state)
+
+
+@kernel
+def try_near_misses(stage: Stage, state: Labelling, label: int) -> bool:
+    """Take in the near misses, which a pose fitted to too few or too close matches may only seem to miss."""
+    for match in range(len(stage.labels)):
+        if stage.labels[match] == -label:
+            relabel(stage, match, label, 0.0)
+    _refit_loosely(stage, stage.clusters[label], stage.scratch.members[: list_members(stage, label)])
+    return _judge(stage, state)
+
+
+@kernel
+def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
+    """Move half of the noise to src, and if that helps, all of it."""
+    cluster: Cluster = stage.clusters[label]
+    better = False
+    for share in (0.5, ALL_IN_SRC):
+        if cluster.count and cluster.noise.src_share < share:
+            cluster.noise.src_share = share
+            _refit_loosely(stage, cluster, stage.scratch.members[: list_members(stage, label)])
+            better |= _judge(stage, state)
+    return better
+
+
+@kernel
+def try_smooth(stage: Stage, state: Labelling, label: int) -> bool:
+    """Let the cluster learn smooth misfit and uneven noise."""
+    stage.clusters[label].noise.smooth = stage.clusters[label].changed = True
+    return _judge(stage, state)
+
+
+@kernel
+def try_narrower(stage: Stage, state: Labelling, label: int) -> None:
+    """Give the cluster whichever of the classes on offer makes E least."""
+    cluster: Cluster = stage.clusters[label]
+    for class_index in range(cluster.class_index + 1, len(stage.setups)):
+        members = stage.scratch.members[: list_members(stage, label)]
+        cluster.class_index, cluster.noise.src_share = class_index, stage.setups[class_index].src_share
+        start_afresh(stage, cluster, members)
+        _refit_loosely(stage, cluster, members)
+        cluster.noise.smooth = True
+        settle(stage, 2 * ROUNDS)
+        keep_if_lower(stage, state)
+
+
+@kernel
+def _remoteness(stage: Stage, members: Array, other: Cluster, variance: float) -> float:
+    """The mean log distance of a few matches from another cluster's pose, in the larger of two noises."""
+    block, unit, total = stage.fit.block, other.frames[1, 3] ** 2, 0.0
+    count = load_members(block, stage.points, other.frames, members, 0, -(-len(members) // LANES))
+    standardise(setup_of(stage, other), other.pose, other.noise, block)
+    for i in range(count):
+        total += log(1 + min(block.square[i] * unit / max(other.noise.variance * unit, variance), 1e12)) / 2
+    return total / count
+
+
+@kernel
+def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
+    """One pose for both, with smooth misfit if it needs that; or else the larger takes what it can of the smaller."""
+    smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
+    heir: Cluster = stage.clusters[larger]
+    setup = setup_of(stage, heir)
+    for afresh in range(1 if setup.constraints == setup.dst_dimension else 2):  # a part may leave the pose open
+        hand_over(stage, smaller, larger)
+        members = stage.scratch.members[: list_members(stage, larger)]
+        if afresh:
+            start_afresh(stage, heir, members)
+        _refit_loosely(stage, heir, members)
+        heir.noise.smooth, heir.tested_at = True, 0
+        converge(stage, heir, members, 1, ROUNDS)
+        settle(stage, ROUNDS)
+        if keep_if_lower(stage, state) > 0:
+            return True
+    return False
+
+
+@kernel
+def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
+    """Share the cluster's matches out among the others that come near them."""
+    cluster: Cluster = stage.clusters[label]
+    members, variance, wanted = (
+        stage.scratch.members[: list_members(stage, label)],
+        cluster.noise.variance * cluster.frames[1, 3] ** 2,
+        False,
+    )
+    for other in range(1, stage.tally.slots):
+        if other != label and stage.clusters[other].count:
+            if _remoteness(stage, members, stage.clusters[other], variance) < math.log(2 * FARTHEST_INLIER):
+                stage.clusters[other].changed = wanted = True
+    if not wanted:
+        return False
+    hand_over(stage, label, OUTLIER)
+    for other in range(1, stage.tally.slots):
+        if stage.clusters[other].count and stage.clusters[other].changed:
+            claim(stage, other, 0.0)
+    settle(stage, ROUNDS)
+    return keep_if_lower(stage, state) > 0
+
+
+@kernel
+def try_mergers(stage: Stage, state: Labelling, label: int) -> bool:
+    """With the few clusters whose poses come nearest to its matches."""
+    cluster: Cluster = stage.clusters[label]
+    setup, tried = setup_of(stage, cluster), -math.inf
+    variance = cluster.noise.variance * cluster.frames[1, 3] ** 2
+    for _ in range(3):
+        members, nearest = stage.scratch.members[: list_members(stage, label)], 0
+        least = math.log(FARTHEST_INLIER**2) if setup.constraints == setup.dst_dimension else math.inf
+        for other in range(1, stage.tally.slots):
+            if other != label and stage.clusters[other].count >= cluster.count:
+                remoteness = _remoteness(stage, members, stage.clusters[other], variance)
+                if tried < remoteness < least:
+                    nearest, least = other, remoteness
+        if not nearest:
+            return False
+        if _try_merger(stage, state, label, nearest):
+            return True
+        tried = least
+    return False

@@ -1,0 +1,124 @@
+"""Start a cluster's pose, and refit it and its noise to a set of matches."""
+
+import math
+
+from ..bayes.frames import frame_matches
+from ..bayes.noise import HEAVIEST, make_plain
+from ..bayes.relinearised import first_pose
+from ..bayes.smooth import learn_smooth
+from ..bayes.update import accumulate, advance, solve
+from ..kernels.algebra import copy_rows, log
+from ..kernels.blocks import load_members
+from ..kernels.constants import LEAST_ISOTROPY
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, Array, Cluster
+from ..models.contract import call_chart, call_reframe, call_restart
+from .score import set_variance
+from .state import Stage, setup_of
+
+COLLAPSED = -1.0
+SETTLED = 0.125  # nats for each parameter: a refit that moves less has converged
+_FRAME_SAMPLE = 48  # members that are enough to centre and scale a cluster
+
+
+@kernel
+def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
+    """An empty cluster in the call's own frames, whose pose and variance are yet to be set."""
+    cluster.class_index, cluster.count, cluster.misses, cluster.tested_at = class_index, 0, 0, 0
+    cluster.hand, cluster.changed, cluster.miss_prior = 1.0, True, 0.0
+    for side in range(2):
+        for axis in range(4):
+            cluster.frames[side, axis] = axis == 3
+    make_plain(cluster.noise)
+    cluster.noise.tail, cluster.noise.src_share, cluster.noise.zoom = HEAVIEST, setup_of(stage, cluster).src_share, 1.0
+
+
+@kernel
+def _take_frames(stage: Stage, cluster: Cluster, members: Array) -> None:
+    """Give the cluster and the fit the members' frames. The pose is not carried along."""
+    fit, noise = stage.fit, cluster.noise
+    noise.zoom = frame_matches(setup_of(stage, cluster), fit, stage.points, members, 1 + len(members) // _FRAME_SAMPLE)
+    noise.variance *= (cluster.frames[1, 3] / fit.frames[1, 3]) ** 2
+    copy_rows(fit.frames, cluster.frames)
+
+
+@kernel
+def enter(stage: Stage, cluster: Cluster, members: Array) -> None:
+    """Put the cluster's pose in the fit, in its members' frames unless smooth terms are tied to the present ones."""
+    setup, fit, noise = setup_of(stage, cluster), stage.fit, cluster.noise
+    if noise.bent or noise.uneven:
+        copy_rows(cluster.frames, fit.frames)
+    else:
+        call_reframe(setup.reframe, cluster.pose, cluster.frames, False, fit.pose)
+        _take_frames(stage, cluster, members)
+        call_reframe(setup.reframe, fit.pose, fit.frames, True, cluster.pose)
+    copy_rows(cluster.pose, fit.pose)
+    fit.hand = cluster.hand
+
+
+@kernel
+def restart(stage: Stage, cluster: Cluster, members: Array, address: int) -> None:
+    """Replace the cluster's pose by the one that the class's `start` or `twin` kernel makes of it and these matches."""
+    fit = stage.fit
+    make_plain(cluster.noise)
+    enter(stage, cluster, members)
+    load_members(fit.block, stage.points, fit.frames, members, 0, -(-len(members) // BLOCK))
+    call_restart(address, setup_of(stage, cluster), fit)
+    copy_rows(fit.pose, cluster.pose)
+
+
+@kernel
+def start_afresh(stage: Stage, cluster: Cluster, members: Array) -> None:
+    """Replace the cluster's pose by the class's first guess for these matches."""
+    make_plain(cluster.noise)
+    _take_frames(stage, cluster, members)
+    first_pose(setup_of(stage, cluster), stage.fit, stage.points, members)
+    copy_rows(stage.fit.pose, cluster.pose)
+    cluster.hand = stage.fit.hand
+
+
+@kernel
+def refit(stage: Stage, cluster: Cluster, members: Array, stride: int, inertia: float) -> float:
+    """One reweighted Wiener update of the cluster's pose and noise; the old scale counts as `inertia` residuals.
+
+    Returns about how many nats the fit still moved, or COLLAPSED if the pose has, or has a forbidden mirror.
+    """
+    setup, fit, noise = setup_of(stage, cluster), stage.fit, cluster.noise
+    enter(stage, cluster, members)
+    call_chart(setup.chart, setup, fit)
+    variance, cost, inertia = noise.variance, noise.smooth_cost, inertia + 1e-3
+    used = accumulate(setup, fit, noise, stage.points, members, stride)
+    spare = max(used * setup.constraints - setup.freedom - noise.misfit_parameters, 0)
+    # The prior counts by the noise that the matches show, so it leaves exact data exact.
+    shown = (
+        variance
+        if setup.known_variance
+        else min(variance, (fit.squares + inertia * variance) / (spare + inertia) + 1e-30)
+    )
+    fall = solve(fit, setup.freedom, shown, used / len(members))
+    advance(fit, setup.freedom, 1.0, fit.pose)
+    isotropy = call_chart(setup.chart, setup, fit)
+    copy_rows(fit.pose, cluster.pose)
+    cluster.hand = -1.0 if isotropy < 0 else 1.0
+    if not ((abs(isotropy) if setup.reflection else isotropy) > LEAST_ISOTROPY and fall >= 0):
+        return COLLAPSED
+    squares = fit.squares if noise.bent else max(fit.squares - fall, 1e-4 * fit.squares)
+    learnt = (squares + inertia * variance) / (spare + inertia)
+    if noise.smooth:
+        learnt *= learn_smooth(setup, fit, noise, stage.points, members, True)
+    set_variance(setup, cluster, learnt, stage.points.shape[1])
+    if not noise.zoom**2 > 2 * noise.variance * math.exp(fit.log_volumes / (used * setup.constraints)):
+        return COLLAPSED
+    return (
+        fall / (2 * max(shown, 1e-24)) + spare * log(noise.variance / variance) ** 2 / 4 + abs(noise.smooth_cost - cost)
+    )
+
+
+@kernel
+def converge(stage: Stage, cluster: Cluster, members: Array, stride: int, rounds: int) -> bool:
+    """Refit until the pose stops moving. False if it collapses."""
+    for _ in range(rounds):
+        moved = refit(stage, cluster, members, stride, 0.0)
+        if moved < SETTLED * setup_of(stage, cluster).freedom:
+            return moved != COLLAPSED
+    return True

@@ -1,0 +1,194 @@
+"""The one probability model of the clusters. E, the odds against chance and the labels' probabilities are read from it.
+
+docs/method.md has the formulas. A gain is the log of a match's density under its label over the background's.
+"""
+
+import math
+
+import numpy as np
+
+from ..bayes.noise import log_peak, noise_cost, squared_scale, standardise
+from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log
+from ..kernels.blocks import load_run
+from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, SEARCH_COST
+from ..kernels.jit import inlined, kernel
+from ..kernels.records import BLOCK, RARITY, Array, Block, Cluster, Setup
+from .state import GROUPS, Labelling, Stage, copy_state, outliers, setup_of
+
+_SPHERES = (1.0, 2.0, 2 * math.pi, 4 * math.pi)  # the surface of the unit ball, by dimension
+_MOST_BORDER_COST = 1e3  # stands for an untruncated pair term
+
+
+@kernel
+def log_choose(total: float, chosen: float) -> float:
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+
+@kernel
+def border_cost(setup: Setup) -> float:
+    """What the field's pair term charges for a cut edge."""
+    return min(setup.pair_weight * setup.truncation, _MOST_BORDER_COST) if setup.pair_weight > 0 else 0.0
+
+
+@kernel
+def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> None:
+    """Set the noise, in the cluster's frames, and what follows from it: its densities and its cost among `size` matches."""
+    constraints, unit = setup.constraints, cluster.frames[1, 3] ** 2
+    variance = max(setup.known_variance, 1e-24) if setup.known_variance else max(variance * unit, setup.least_variance)
+    cluster.noise.variance = variance / unit
+    cluster.peak = log_peak(cluster.noise.tail, constraints) - constraints / 2 * log(variance)
+    # Along an axis where dst is thinner than the noise, chance fits as well as any pose.
+    extent = blend(blend(ZEROS, linear_part(setup.dst_scatter), 12.0), IDENTITY, 2 * math.pi * variance)
+    log_side = log(determinant(extent, setup.dst_dimension)) / (2 * setup.dst_dimension)
+    cluster.rarest = setup.dst_dimension * log_side + math.log(2)
+    decades = max(log_side - log(NEAREST_MISS**2 * variance) / 2, 1.0)
+    cluster.skirt = -log(_SPHERES[constraints] * decades) - constraints / 2 * log(variance)
+    # A pose can be put through freedom / constraints matches, so these earn nothing.
+    best_gain = max(cluster.peak + constraints * log_side, 1.0)
+    cluster.cost = setup.freedom / constraints * best_gain + log(float(size)) + SEARCH_COST
+    cluster.cost += noise_cost(setup, cluster.noise)
+
+
+@inlined
+def tail_loss(tail: float, constraints: int, square: float) -> float:
+    """How far an inlier's log density lies below its peak. `square` is in sigmas."""
+    loss = (1 / tail + constraints) / 2 * log(1 + square * (tail / squared_scale(tail)))
+    return loss if square <= FARTHEST_INLIER**2 else math.inf
+
+
+@inlined
+def skirt_loss(constraints: int, square: float) -> float:
+    """The same for a near miss, whose distance is even on a log scale."""
+    return constraints / 2 * log(square) if square >= NEAREST_MISS**2 else math.inf
+
+
+@inlined
+def rarity(setup: Setup, cluster: Cluster, points: Array, match: int) -> float:
+    """-log of the background's density, over as many axes as a residual has."""
+    return setup.constraints / setup.dst_dimension * min(points[RARITY, match], cluster.rarest)
+
+
+@kernel
+def _widen(setup: Setup, block: Block, doubt: float) -> None:
+    """Add a young pose's own uncertainty to the noise: about `doubt` times the variance at one spread from its centre."""
+    constraints, plain = setup.constraints, block.plain
+    for i in range(block.count):
+        src = column(block.src, 0, i)
+        wider = 1 + min(doubt * dot(src, src), FARTHEST_INLIER**2)
+        block.square[i] /= wider
+        volume = wider * (wider if constraints > 1 else 1.0) * (wider if constraints > 2 else 1.0)
+        block.volume[i] = volume if plain else volume * block.volume[i]
+    block.plain = False
+
+
+@kernel
+def survey(stage: Stage, cluster: Cluster, horizon: int, doubt: float, farthest: float) -> int:
+    """List the matches before `horizon` whose square, in sigmas, is under `farthest`. Returns their number."""
+    setup, block, scratch, count = setup_of(stage, cluster), stage.fit.block, stage.scratch, 0
+    near, squares, rarities, cutoff = scratch.near, scratch.squares, scratch.rarities, farthest * cluster.noise.variance
+    for first in range(0, horizon, BLOCK):
+        loaded = load_run(block, stage.points, cluster.frames, first, horizon)
+        standardise(setup, cluster.pose, cluster.noise, block)
+        if doubt > 0:
+            _widen(setup, block, doubt)
+        before = count
+        for i in range(loaded):
+            near[np.uint64(count)] = first + i
+            count += block.square[i] < cutoff
+        for index in range(before, count):
+            place = np.uint64(near[index] - first)
+            squares[index], rarities[index] = block.square[place], 1.0 if block.plain else block.volume[place]
+    factor = 1 / cluster.noise.variance
+    for index in range(count):
+        squares[index] *= factor
+    if block.plain:
+        for index in range(count):
+            rarities[index] = 0
+    else:
+        for index in range(count):
+            rarities[index] = -log(rarities[index]) / 2
+    for index in range(count):
+        rarities[index] += rarity(setup, cluster, stage.points, near[index])
+    return count
+
+
+@kernel
+def inlier_gains(stage: Stage, cluster: Cluster, count: int) -> None:
+    """Fill the gains of the matches that `survey` listed."""
+    gains, squares, rarities = stage.scratch.gains, stage.scratch.squares, stage.scratch.rarities
+    peak, tail, constraints = cluster.peak, cluster.noise.tail, setup_of(stage, cluster).constraints
+    for index in range(count):
+        gains[index] = peak + rarities[index] - tail_loss(tail, constraints, squares[index])
+
+
+@kernel
+def skirt_reach(setup: Setup, cluster: Cluster) -> float:
+    """The square, in sigmas, beyond which no match prefers the cluster to the background."""
+    most = cluster.skirt + cluster.miss_prior + setup.constraints / setup.dst_dimension * cluster.rarest
+    return max(math.exp(2 * most / setup.constraints), FARTHEST_INLIER**2)
+
+
+@kernel
+def hold_priors(stage: Stage, promised: float) -> None:
+    """Fix each label's prior log odds against an outlier's, as if there were `promised` more inliers."""
+    tally = stage.tally
+    rest = outliers(tally)
+    unexplained = rest - tally.misses + 1.0
+    for group in range(GROUPS):
+        inliers = min(tally.inliers[group] + promised * tally.matches[group] / tally.active, tally.matches[group])
+        tally.inlier_priors[group] = log(
+            (inliers + 1) / (tally.matches[group] - inliers + 1) * (rest + 1) / unexplained
+        )
+    for label in range(1, tally.slots):
+        stage.clusters[label].miss_prior = log((stage.clusters[label].misses + 1) / unexplained)
+
+
+@inlined
+def held_odds(stage: Stage, match: int) -> float:
+    """The log odds of a match's present label against an outlier's, borders aside."""
+    label = stage.labels[match]
+    if label > 0:
+        return stage.gains[match] + stage.tally.inlier_priors[stage.groups[match]]
+    return stage.gains[match] + stage.clusters[-label].miss_prior if label else 0.0
+
+
+@kernel
+def energy_terms(stage: Stage) -> Vec:
+    """E by term (likelihood, pair, clusters), counted from the state in which every match is an outlier."""
+    tally, gained, rest = stage.tally, 0.0, outliers(stage.tally)
+    for match in range(len(stage.gains)):
+        gained += stage.gains[match]
+    prior = math.lgamma(rest + 1.0) - math.lgamma(rest - tally.misses + 1.0)
+    for group in range(GROUPS):
+        prior += log_choose(float(tally.matches[group]), float(tally.inliers[group]))
+    for label in range(1, tally.slots):
+        cluster: Cluster = stage.clusters[label]
+        prior += cluster.cost - math.lgamma(cluster.misses + 1.0) if cluster.count else 0.0
+    return -gained, border_cost(stage.setups[0]) * tally.borders, prior
+
+
+@kernel
+def save(stage: Stage, state: Labelling) -> None:
+    """Make the present state the one to return to. The history keeps only the states that lead down to it."""
+    tally, terms, history = stage.tally, energy_terms(stage), state.history
+    tally.energy = terms[0] + terms[1] + terms[2]
+    while (
+        tally.moves
+        and history[tally.moves - 1, 0] + history[tally.moves - 1, 1] + history[tally.moves - 1, 2] <= tally.energy
+    ):
+        tally.moves -= 1
+    tally.moves = min(tally.moves + 1, len(history))
+    history[tally.moves - 1, 0], history[tally.moves - 1, 1], history[tally.moves - 1, 2] = terms
+    copy_state(state, 0, 1)
+
+
+@kernel
+def keep_if_lower(stage: Stage, state: Labelling) -> float:
+    """Save the present state if its E is the lowest yet; otherwise return to the saved one. Returns any fall in E."""
+    terms = energy_terms(stage)
+    fall = stage.tally.energy - terms[0] - terms[1] - terms[2]
+    if fall > -1e-12 * stage.tally.energy + 1e-9:  # more than rounding
+        save(stage, state)
+        return fall
+    copy_state(state, 1, 0)
+    return 0.0

@@ -1,0 +1,45 @@
+"""Every number that shapes the model or steers the search, with the reason for its value. Odds and costs are in nats.
+
+Sizes of buffers are in `records`, and tolerances that only guard against rounding stand where they are used.
+"""
+
+# The noise of a pose.
+TAILS = (1e-4, 0.2, 0.5)  # 1 / the Student-t's degrees of freedom: Gaussian, mixed scales, and typical keypoints
+FARTHEST_INLIER = 15.0  # sigmas. Labelled real matches reach no farther, and a blunder of 20 must be out
+NEAREST_MISS = 6.0  # sigmas at which the skirt begins: Gaussian noise gets there once in 10^7 matches
+OPTION_COST = 2.0  # for each departure from plain noise, so that luck switches one on about once in 20 times
+LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
+MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is the layout of the points, and no rounding
+
+# Chance.
+MATCHES_IN_A_CELL = 8  # of the background's histogram: its density is then known to a third
+STRAY_RADII = 5.0  # points farther than this many root-mean-square radii are in no cell, and set no frame
+SEARCH_COST = 3.5  # log of the number of noise scales that a search tries: 30 between rounding and the whole scene
+COPY_SIGMAS, COPY_SPREADS = 12.0, 0.04  # matches closer than both of these, on both sides, may be one match twice
+PAIRINGS = 4096  # random pairs that are tried at first; 16 times as many if they leave a pose in doubt
+
+# The default prior, in frames where the matches have unit spread along each axis.
+SHEAR_SIGMA = 0.3  # a plane seen at 45 degrees
+PERSPECTIVE_SIGMA = 0.1  # depth that changes by a third across the matches
+PRIOR_TAIL = 0.25  # it is Student-t with 4 degrees of freedom, so it gives way to a low camera
+WIDEST = 10.0  # standard deviation, in spreads or radians, of a direction that nothing else fixes
+LEAST_ISOTROPY = 0.05  # a plane seen at 88.5 degrees; anything flatter has collapsed
+
+# The field.
+DRIFT = 0.05  # local affine maps of one surface part by about this share of the distance between them
+LANDSLIDE = 0.4  # share of a site's neighbours whose votes end its search for a hypothesis
+CONVINCING_VOTES = 5.0  # chance hardly gives a hypothesis this many
+COHERENT_EDGES = 3  # uncut edges that a wrong match seldom has, as any two may agree by chance
+COARSER = 8  # a coarser field has this many times fewer sites: in 3D, edges twice as long
+
+# The search.
+FIRST_SITES = 16  # one neighbourhood
+SAMPLE = 2048  # matches on which clusters are shaped. More would show only what the misfit's terms leave over
+PATCH = 12  # sites that a cluster starts from: three minimal samples of a homography
+PATIENCE = 10  # seeds that may fail in a row, besides one for each cluster
+ROUNDS = 4  # of refitting and relabelling in a trial; Gauss-Newton converges in about as many
+ENOUGH_SITES = 12  # of a pose, in a fair sample: a stronger one would have shown itself
+DECISIVE_ODDS = 50.0  # below this a pose may be a fragment of another, and stops no search
+FEW_DRAWS = 256  # minimal samples: find a homography that holds a third of the outliers
+MOST_DRAWS = 60_000  # when nothing else is found: one that holds a tenth of them
+CERTAINTY = 5.0  # clean minimal samples to expect, so that none is drawn less than once in 100 times

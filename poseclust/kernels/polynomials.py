@@ -1,0 +1,85 @@
+"""Polynomials: the real roots that minimal solvers need, and the monomials of smooth functions."""
+
+import math
+
+from .algebra import Vec, set_column
+from .jit import kernel
+from .records import Array
+
+_REACH = 3.0  # spreads beyond which a smooth function is held level, as no match has shown it there
+_STEPS = 60
+
+
+@kernel
+def add_product(polynomial: Array, a: Vec, b: Vec, factor: float) -> None:
+    """Add `factor` times the product of two quadratics. Coefficients run from the constant up."""
+    for i in range(3):
+        for j in range(3):
+            polynomial[i + j] += factor * a[i] * b[j]
+
+
+@kernel
+def evaluate(polynomial: Array, degree: int, x: float) -> tuple[float, float]:
+    """The value and the slope."""
+    value, slope = polynomial[degree], 0.0
+    for power in range(degree - 1, -1, -1):
+        value, slope = value * x + polynomial[power], slope * x + value
+    return value, slope
+
+
+@kernel
+def _root_between(polynomial: Array, degree: int, low: float, high: float, rising: bool) -> float:
+    """Newton's method, with a bisection wherever it would leave the bracket."""
+    x = (low + high) / 2
+    for _ in range(_STEPS):
+        value, slope = evaluate(polynomial, degree, x)
+        low, high = (low, x) if (value > 0) == rising else (x, high)
+        step = value / slope
+        if abs(step) <= 1e-9 * abs(x):
+            return x - step
+        x = x - step if low < x - step < high else (low + high) / 2
+    return x
+
+
+@kernel
+def real_roots(table: Array, degree: int) -> int:
+    """Put the real roots of the polynomial in `table[0]` into `table[-1]`, and return their number.
+
+    The roots of each derivative bracket those of the one before it. The other rows of `table` are scratch.
+    """
+    bound, roots, count = 0.0, table[-1], 0
+    for power in range(degree):
+        bound = max(bound, 2 * abs(table[0, power] / table[0, degree]) ** (1 / (degree - power)))
+    if not bound < math.inf:
+        return 0
+    for order in range(1, degree):
+        for power in range(degree - order + 1):
+            table[order, power] = (power + 1) * table[order - 1, power + 1]
+    for order in range(degree - 1, -1, -1):
+        polynomial, low, found = table[order], -bound, 0
+        below = evaluate(polynomial, degree - order, low)[0] < 0
+        for index in range(count + 1):
+            high = roots[index] if index < count else bound
+            if (evaluate(polynomial, degree - order, high)[0] < 0) != below:
+                roots[found] = _root_between(polynomial, degree - order, low, high, below)
+                found, below = found + 1, not below
+            low = high
+        count = found
+    return count
+
+
+@kernel
+def _held(x: float) -> float:
+    return min(max(x, -_REACH), _REACH)
+
+
+@kernel
+def monomials(points: Array, count: int, dimension: int, out: Array) -> int:
+    """Ten rows: 1, then x, y and their products up to cubes (the first six are quadratic), or in space up to squares."""
+    for i in range(count):
+        x, y, z = _held(points[0, i]), _held(points[1, i]), _held(points[2, i])
+        set_column(out, 0, i, (1.0, x, y))
+        set_column(out, 3, i, (x * x, x * y, y * y))
+        set_column(out, 6, i, (x * x * x, x * x * y, x * y * y) if dimension == 2 else (z, x * z, y * z))
+        out[9, i] = y * y * y if dimension == 2 else z * z
+    return 10
