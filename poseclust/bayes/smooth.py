@@ -145,8 +145,9 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
         weigh(setup, noise, block, count)
         responses += _add_levels(setup, fit, noise, count) if reweights else 0.0
     before, spare = trace(scatter), constraints * size - terms * constraints
+    uneven, elongated = noise.uneven, noise.elongated
     make_plain(noise)
-    noise.smooth = True
+    noise.smooth, noise.uneven, noise.elongated = True, uneven and not reweights, elongated and not reweights
     if spare < terms * constraints or not before > 0:  # too few matches to tell a shape from noise
         return 1.0
 
@@ -154,9 +155,10 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
     after = max(raw - _solve(fit.misfit, terms, constraints, noise.misfit[:]), 1e-4 * before)
     least = max(setup.least_variance / fit.frames[1, 3] ** 2, setup.known_variance / fit.frames[1, 3] ** 2)
     noise.misfit_signal = (raw - after) / max(after / spare, least)
-    noise.bent = noise.misfit_signal > 2 * occam(noise.misfit_signal, parameters)
+    cost = max(occam(noise.misfit_signal, parameters), noise.price * parameters)
+    noise.bent = noise.misfit_signal > 2 * cost
     if noise.bent:
-        noise.misfit_parameters, noise.smooth_cost = parameters, occam(noise.misfit_signal, parameters)
+        noise.misfit_parameters, noise.smooth_cost = parameters, cost
     if reweights and noise.variance > 1.01 * least:
         information = constraints / 2 / (1 + noise.tail * (constraints + 2))
         signal = information * (_solve(fit.levels, level_terms(setup), 1, noise.levels[:]) - responses**2 / size)

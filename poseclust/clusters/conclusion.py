@@ -5,6 +5,7 @@ import math
 from ..bayes.correlation import allow_for_correlation
 from ..bayes.frames import frame_matches
 from ..bayes.noise import GAUSSIAN
+from ..bayes.smooth import learn_smooth
 from ..bayes.summary import summarise, widening
 from ..bayes.update import accumulate, solve
 from ..field.sites import Sites
@@ -15,7 +16,9 @@ from ..kernels.jit import entry, kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Posterior
 from ..models.contract import call_chart, call_residuals
 from .chance import log_odds
-from .score import border_cost, hold_priors, inlier_gains, save, skirt_loss, skirt_reach, survey
+from .coherence import label_probability
+from .score import border_cost, hold_priors, inlier_gains, save, skirt_reach, survey
+from .skirt import miss_density
 from .state import OUTLIER, Labelling, Scratch, Stage, list_members, new_borders, present, relabel, setup_of
 
 _FEW_MATCHES = 0.6  # Huber's correction for few matches: the relative variance of the weighted pull's slope
@@ -30,7 +33,11 @@ def _posterior(stage: Stage, cluster: Cluster, members: Array, posterior: Poster
     copy_rows(cluster.pose, fit.pose)
     fit.hand = cluster.hand
     call_chart(setup.chart, setup, fit)
-    inflation = allow_for_correlation(setup, fit, noise, stage.points, members, posterior)
+    # Misfit that is too slight for a place in E still counts in the error bars.
+    stage.clusters[-1].noise, probe = noise, stage.clusters[-1].noise
+    probe.price = 0
+    learn_smooth(setup, fit, probe, stage.points, members, False)
+    inflation = allow_for_correlation(setup, fit, probe, stage.points, members, posterior)
     count = accumulate(setup, fit, noise, stage.points, members, 1)
     spare = max(setup.constraints * count - setup.freedom - noise.misfit_parameters, 1)
     typical = noise.variance if setup.known_variance else fit.squares / spare
@@ -65,7 +72,7 @@ def _trim(stage: Stage, cluster: Cluster, members: Array, limit: float) -> None:
 
 @entry
 def conclude(
-    setups: Array, fits: Array, points: Array, sites: Sites, state: Labelling, scratch: Scratch, chosen: Array,
+    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Array, state: Labelling, scratch: Scratch, chosen: Array,
     limit: float, posteriors: Array,
 ) -> None:  # fmt: skip
     """Fill a posterior for each of the `chosen` clusters. A finite `limit` then trims their labels, odds and E."""
@@ -77,6 +84,7 @@ def conclude(
         points,
         sites.starts,
         sites.adjacent,
+        nearby,
         labels,
         gains,
         groups,
@@ -96,7 +104,7 @@ def conclude(
 
 @entry
 def label_probabilities(
-    setups: Array, fits: Array, points: Array, sites: Sites, state: Labelling, scratch: Scratch, chosen: Array,
+    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Array, state: Labelling, scratch: Scratch, chosen: Array,
     limit: float, own: Array, wrong: Array, total: Array,
 ) -> None:  # fmt: skip
     """Sum each match's odds, given its neighbours' labels: as an inlier of its own cluster, as wrong, and in all.
@@ -111,6 +119,7 @@ def label_probabilities(
         points,
         sites.starts,
         sites.adjacent,
+        nearby,
         labels,
         gains,
         groups,
@@ -133,12 +142,13 @@ def label_probabilities(
         for index in range(count):
             match, odds = int(scratch.near[index]), scratch.gains[index]
             if len(chosen) > 1 and odds > -math.inf:
+                odds += math.log(label_probability(stage, match, label, stage.tally.coherence))
                 borders = new_borders(sites.starts, sites.adjacent, labels, match, label)
                 odds -= border_cost(setup) * (
                     borders - new_borders(sites.starts, sites.adjacent, labels, match, OUTLIER)
                 )
             odds = math.exp(min(odds + stage.tally.inlier_priors[stage.groups[match]], 500.0))
-            miss = cluster.skirt + scratch.rarities[index] - skirt_loss(setup.constraints, scratch.squares[index])
+            miss = scratch.rarities[index] + miss_density(cluster.skirt, setup.constraints, scratch.squares[index])
             miss = math.exp(min(miss + cluster.miss_prior, 500.0))
             wrong[match] += miss
             total[match] += odds + miss

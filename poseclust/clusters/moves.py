@@ -11,9 +11,11 @@ from ..kernels.jit import entry, kernel
 from ..kernels.records import Array, Cluster
 from .births import seed_clusters
 from .chance import log_odds
+from .coherence import label_cost
 from .draws import draw_from_inside, draw_from_outliers, draw_with_outliers
 from .refinement import (
     shows_a_pattern,
+    try_core,
     try_deletion,
     try_halves,
     try_mergers,
@@ -35,6 +37,7 @@ from .state import (
     Scratch,
     Stage,
     count_in,
+    empty,
     hand_over,
     new_borders,
     present,
@@ -61,7 +64,7 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
     for group in range(GROUPS):
         tally.matches[group] = tally.inliers[group] = 0
     for label in range(1, tally.slots):
-        stage.clusters[label].count = stage.clusters[label].misses = 0
+        empty(stage.clusters[label])
     for match in range(len(labels)):
         group = int(UNVISITED)
         if match < len(sites.visit):
@@ -75,6 +78,7 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
         tally.matches[group] += 1
         count_in(tally, stage.clusters, group, labels[match], 1)
     tally.borders //= 2
+    label_cost(stage)
     for label in range(1, tally.slots):
         if stage.clusters[label].count and (grown or tally.borders):
             claim(stage, label, stage.clusters[label].count * grown * 1.0)
@@ -108,7 +112,7 @@ def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: in
         return True
     if not (task.splitting and 0 < cluster.count <= 2 * SAMPLE):
         return False
-    if draw_from_inside(stage, state, label):
+    if try_core(stage, state, label) or draw_from_inside(stage, state, label):
         return True
     if seed_clusters(stage, state, sites, no_rows, task.variance, label):
         return True
@@ -181,7 +185,7 @@ def _wanted(stage: Stage, lazy: bool) -> float:
 
 @entry
 def move_clusters(
-    setups: Array, fits: Array, points: Array, graph: Sites, seeds: Sites, rows: Array, state: Labelling,
+    setups: Array, fits: Array, points: Array, graph: Sites, nearby: Array, seeds: Sites, rows: Array, state: Labelling,
     scratch: Scratch, task: Task,
 ) -> int:  # fmt: skip
     """Lower E on the field `graph`, starting from the present labels. Returns the number of slots in use.
@@ -197,6 +201,7 @@ def move_clusters(
         points,
         graph.starts,
         graph.adjacent,
+        nearby,
         labels,
         gains,
         groups,

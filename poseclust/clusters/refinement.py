@@ -5,13 +5,13 @@ import math
 from ..bayes.noise import ALL_IN_SRC, HEAVIEST, make_plain, standardise
 from ..kernels.algebra import column, dot, log
 from ..kernels.blocks import load_members
-from ..kernels.constants import FARTHEST_INLIER, ROUNDS
+from ..kernels.constants import COARSER, FARTHEST_INLIER, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
 from .refit import converge, refit, restart, start_afresh
 from .relabelling import claim, settle
 from .score import inlier_gains, keep_if_lower, survey
-from .state import OUTLIER, Labelling, Stage, free_slot, hand_over, list_members, relabel, setup_of
+from .state import OUTLIER, Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
 
 
 @kernel
@@ -38,7 +38,7 @@ def shows_a_pattern(stage: Stage, label: int) -> bool:
     """Whether the cluster's residuals vary smoothly, as they do where it straddles two poses."""
     stage.clusters[-1] = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
-    trial.noise.smooth = True
+    trial.noise.smooth, trial.noise.price = True, 0.0
     refit(stage, trial, stage.scratch.members[: list_members(stage, label)], 1, 0.0)
     return trial.noise.bent or trial.noise.uneven
 
@@ -58,7 +58,8 @@ def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
         for match in members:
             middle += dot(column(stage.points, SRC, int(match)), axis) / len(members)
         stage.clusters[other] = stage.clusters[label]
-        stage.clusters[other].count, stage.clusters[other].misses, stage.clusters[other].tested_at = 0, 0, 0
+        empty(stage.clusters[other])
+        stage.clusters[other].tested_at = 0
         stage.tally.slots = max(stage.tally.slots, other + 1)
         for match in members:
             if dot(column(stage.points, SRC, int(match)), axis) > middle:
@@ -102,6 +103,34 @@ def try_near_misses(stage: Stage, state: Labelling, label: int) -> bool:
         if stage.labels[match] == -label:
             relabel(stage, match, label, 0.0)
     _refit_loosely(stage, stage.clusters[label], stage.scratch.members[: list_members(stage, label)])
+    return _judge(stage, state)
+
+
+@kernel
+def try_core(stage: Stage, state: Labelling, label: int) -> bool:
+    """Refit to the few inliers that fit best. The rest may be near misses round a much tighter pose."""
+    cluster: Cluster = stage.clusters[label]
+    scratch, minimal = stage.scratch, setup_of(stage, cluster).minimal
+    wanted, count = max(cluster.count // COARSER, 3 * minimal), 0
+    if cluster.noise.tail < HEAVIEST or 2 * wanted > cluster.count:
+        return False
+    make_plain(cluster.noise)
+    for _ in range(ROUNDS):
+        near, cutoff, count = (
+            survey(stage, cluster, len(stage.labels), 0.0, FARTHEST_INLIER**2),
+            1 / FARTHEST_INLIER**2,
+            0,
+        )
+        while count < wanted and cutoff < FARTHEST_INLIER**2:
+            cutoff, count = 2 * cutoff, 0
+            for index in range(near):
+                scratch.members[count] = scratch.near[index]
+                count += (scratch.squares[index] < cutoff) & (stage.labels[scratch.near[index]] == label)
+        if count <= minimal or not converge(stage, cluster, scratch.members[:count], 1, 2):
+            copy_state(state, 1, 0)
+            return False
+    claim(stage, label, float(count))
+    cluster.changed = True
     return _judge(stage, state)
 
 

@@ -14,7 +14,8 @@ from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from ..models.contract import call_chart, call_reframe, call_restart
 from .score import set_variance
-from .state import Stage, setup_of
+from .skirt import clear_band
+from .state import Stage, empty, setup_of
 
 COLLAPSED = -1.0
 SETTLED = 0.125  # nats for each parameter: a refit that moves less has converged
@@ -24,7 +25,9 @@ _FRAME_SAMPLE = 48  # members that are enough to centre and scale a cluster
 @kernel
 def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
     """An empty cluster in the call's own frames, whose pose and variance are yet to be set."""
-    cluster.class_index, cluster.count, cluster.misses, cluster.tested_at = class_index, 0, 0, 0
+    empty(cluster)
+    clear_band(cluster.skirt)
+    cluster.class_index, cluster.tested_at = class_index, 0
     cluster.hand, cluster.changed, cluster.miss_prior = 1.0, True, 0.0
     for side in range(2):
         for axis in range(4):

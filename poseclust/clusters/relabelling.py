@@ -4,44 +4,47 @@ import math
 
 from ..bayes.noise import GAUSSIAN, log_peak
 from ..kernels.algebra import log
-from ..kernels.constants import OPTION_COST, TAILS
+from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, TAILS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
 from .chance import odds_against_background
+from .coherence import label_probability
 from .refit import COLLAPSED, SETTLED, refit
 from .score import (
     border_cost,
-    held_odds,
     hold_priors,
     inlier_gains,
     set_variance,
-    skirt_loss,
     skirt_reach,
     survey,
     tail_loss,
 )
+from .skirt import learn_band, miss_density
 from .state import OUTLIER, Stage, hand_over, list_members, new_borders, relabel, setup_of
 
 
 @kernel
-def _choose_tail(stage: Stage, label: int, count: int) -> None:
-    """The tail under which the cluster's inliers and near misses, each as the better of the two, are most probable."""
+def _learn_tails(stage: Stage, label: int, count: int) -> None:
+    """The skirt's band; then the tail that makes the cluster's matches, each as inlier or near miss, most probable."""
     cluster: Cluster = stage.clusters[label]
-    setup, squares, own = setup_of(stage, cluster), stage.scratch.gains, 0
+    setup, scratch, squares, own = setup_of(stage, cluster), stage.scratch, stage.scratch.gains, 0
+    for index in range(count if cluster.misses else 0):
+        squares[own] = max(scratch.squares[index], 1.0)
+        own += stage.labels[scratch.near[index]] == -label
+    before = cluster.skirt.inside
+    learn_band(cluster.skirt, squares[:own])
+    cluster.changed |= abs(cluster.skirt.inside - before) > SETTLED
+    own = 0
     for index in range(count):
-        squares[own] = stage.scratch.squares[index]
-        own += abs(stage.labels[stage.scratch.near[index]]) == label
-    constraints, best, chosen = setup.constraints, -math.inf, cluster.noise.tail
-    skirt = (
-        cluster.skirt - cluster.peak + log_peak(chosen, constraints) + log((cluster.misses + 1) / (cluster.count + 1))
-    )
-    examined = min(own, 4 * BLOCK)
+        squares[own] = scratch.squares[index]
+        own += abs(stage.labels[scratch.near[index]]) == label
+    constraints, best, chosen, examined = setup.constraints, -math.inf, cluster.noise.tail, min(own, 4 * BLOCK)
+    offset = log((cluster.misses + 1) / (cluster.count + 1)) + log_peak(chosen, constraints) - cluster.peak
     for tail in TAILS:
         peak, total = log_peak(tail, constraints), 0.0
         for index in range(examined):
-            total += max(
-                peak - tail_loss(tail, constraints, squares[index]), skirt - skirt_loss(constraints, squares[index])
-            )
+            as_miss = offset + miss_density(cluster.skirt, constraints, squares[index])
+            total += max(peak - tail_loss(tail, constraints, squares[index]), as_miss, -(FARTHEST_INLIER**2))
         total = total * own / max(examined, 1) - (OPTION_COST if tail > GAUSSIAN else 0.0)
         if total > best:
             best, chosen = total, tail
@@ -52,41 +55,43 @@ def _choose_tail(stage: Stage, label: int, count: int) -> None:
 
 @kernel
 def claim(stage: Stage, label: int, promised: float) -> None:
-    """Rescore the cluster's matches, and give it every match whose change of label lowers E.
+    """Rescore the cluster's matches, and give each match near it the most probable label, given all the others.
 
     A newborn cluster is credited with the inliers that it has `promised`, and ignores borders, which it has yet to draw.
     """
     labels, gains, scratch, tally = stage.labels, stage.gains, stage.scratch, stage.tally
     cluster: Cluster = stage.clusters[label]
-    setup, starts = setup_of(stage, cluster), stage.starts
+    setup, starts, coherence = setup_of(stage, cluster), stage.starts, tally.coherence
     hold_priors(stage, promised)
     count = survey(stage, cluster, len(labels), 0.0, skirt_reach(setup, cluster))
-    _choose_tail(stage, label, count)
+    _learn_tails(stage, label, count)
     inlier_gains(stage, cluster, count)
     for match in range(len(labels)):
         gains[match] = -math.inf if abs(labels[match]) == label else gains[match]
-    smoothness = border_cost(setup) if tally.slots > 2 and not promised else 0.0
+    crowded = cluster.share < 1 and not promised
+    secure = -log((1 - coherence) * cluster.share)  # the most that this label can cost
     unseen, moved = cluster.count + cluster.misses, 0
     for index in range(count):
-        match, gain = int(scratch.near[index]), scratch.gains[index]
-        old = labels[match]
-        own = abs(old) == label
-        unseen -= own
-        best, choice, chosen_gain = (
-            (0.0, int(OUTLIER), 0.0) if own else (held_odds(stage, match), int(old), gains[match])
-        )
-        miss_gain = cluster.skirt + scratch.rarities[index] - skirt_loss(setup.constraints, scratch.squares[index])
-        if miss_gain + cluster.miss_prior > best:
-            best, choice, chosen_gain = miss_gain + cluster.miss_prior, -label, miss_gain
-        odds = gain + tally.inlier_priors[stage.groups[match]]
-        if smoothness and old != label and match < len(starts) - 2:
-            if odds + smoothness * (starts[match + 1] - starts[match]) > best and odds > 0:
-                odds -= smoothness * new_borders(starts, stage.adjacent, labels, match, label)
+        match, gain, square = int(scratch.near[index]), scratch.gains[index], scratch.squares[index]
+        old, prior = int(labels[match]), tally.inlier_priors[stage.groups[match]]
+        best, choice, chosen_gain, odds = 0.0, int(OUTLIER), 0.0, gain + prior
+        unseen -= abs(old) == label
+        if old and abs(old) != label:
+            best = gains[match] + (prior if old > 0 else stage.clusters[-old].miss_prior)
+            choice, chosen_gain = old, gains[match]
+        if square >= NEAREST_MISS**2:
+            miss_gain = scratch.rarities[index] + miss_density(cluster.skirt, setup.constraints, square)
+            if miss_gain + cluster.miss_prior > best:
+                best, choice, chosen_gain = miss_gain + cluster.miss_prior, -label, miss_gain
+        if crowded and odds > 0 and not (old == label and odds > best + secure):
+            odds += log(label_probability(stage, match, label, coherence))
+            best += log(label_probability(stage, match, choice, coherence)) if choice > 0 else 0.0
+            odds -= border_cost(setup) * new_borders(starts, stage.adjacent, labels, match, label)
         if odds > best:
             choice, chosen_gain = label, gain
         if choice != old:
             moved += max(choice, old) > 0
-            if old > 0 and not own:
+            if old > 0 and old != label:
                 stage.clusters[old].changed = True
         relabel(stage, match, choice, chosen_gain)
     for match in range(len(labels) if unseen else 0):

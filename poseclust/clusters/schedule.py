@@ -30,21 +30,20 @@ def _sites_needed(search: Search) -> float:
     # With scores, every second match is one at random, and only those are a fair sample.
     fair = search.labels[1::2] if scored and search.active < problem.size else search.labels
     share, rest = (np.count_nonzero(fair == best) + 0.5) / len(fair), search.outliers / search.active
-    if 2 * rest < share:  # no rival is left among the outliers
-        return 0
-    wanted = ENOUGH_SITES * problem.pose_class.dst_dimension / problem.pose_class.constraints
-    return wanted * (1 + scored) / share
+    return 0 if 2 * rest < share else ENOUGH_SITES * (1 + scored) / share  # 0: no rival is left among the outliers
 
 
 def _visit_lazily(search: Search) -> bool:
     """Widen the field until the best pose can be trusted. False if that takes every match."""
     problem = search.problem
-    size = FIRST_SITES * (problem.pose_class.dst_dimension // problem.pose_class.constraints) ** 3
+    size = (
+        FIRST_SITES if problem.pose_class.maps_points else SAMPLE // COARSER
+    )  # depth breaks local maps over long edges
     while 5 * size < 4 * problem.size:
         search.visit(Reach(size))
         if (needed := _sites_needed(search)) <= size:
             return True
-        size = int(min(max(1.1 * needed, 1.5 * size), 3 * size))
+        size = int(max(needed, 1.5 * size)) if needed < math.inf else 3 * size
     search.visit(Reach(problem.size))
     return False
 
@@ -53,8 +52,11 @@ def _visit_all(search: Search) -> None:
     """Coarse fields first, which also show the zoom for the finer ones."""
     problem = search.problem
     learns_zoom = not problem.pose_class.same_scale and problem.matches.scales is None
-    for level in range(int(math.log(max(4 * problem.size / SAMPLE, 1), COARSER)), -1, -1):
-        search.visit(Reach(problem.size // COARSER**level, search.zoom() if search.ranking and learns_zoom else 0.0))
+    sizes = [problem.size]
+    while sizes[-1] > SAMPLE:
+        sizes.append(max(sizes[-1] // COARSER, SAMPLE // 2))
+    for size in reversed(sizes):
+        search.visit(Reach(size, search.zoom() if search.ranking and learns_zoom else 0.0))
     if not (search.ranking or problem.matches.binding):
         # Near neighbours have shown nothing, so try long edges, and then return to the whole field.
         whole, size = search.field, FIRST_SITES

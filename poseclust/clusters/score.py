@@ -10,12 +10,13 @@ import numpy as np
 from ..bayes.noise import log_peak, noise_cost, squared_scale, standardise
 from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log
 from ..kernels.blocks import load_run
-from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, SEARCH_COST
+from ..kernels.constants import FARTHEST_INLIER, SEARCH_COST
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, RARITY, Array, Block, Cluster, Setup
+from .coherence import label_cost
+from .skirt import set_reach
 from .state import GROUPS, Labelling, Stage, copy_state, outliers, setup_of
 
-_SPHERES = (1.0, 2.0, 2 * math.pi, 4 * math.pi)  # the surface of the unit ball, by dimension
 _MOST_BORDER_COST = 1e3  # stands for an untruncated pair term
 
 
@@ -41,10 +42,10 @@ def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> 
     extent = blend(blend(ZEROS, linear_part(setup.dst_scatter), 12.0), IDENTITY, 2 * math.pi * variance)
     log_side = log(determinant(extent, setup.dst_dimension)) / (2 * setup.dst_dimension)
     cluster.rarest = setup.dst_dimension * log_side + math.log(2)
-    decades = max(log_side - log(NEAREST_MISS**2 * variance) / 2, 1.0)
-    cluster.skirt = -log(_SPHERES[constraints] * decades) - constraints / 2 * log(variance)
+    set_reach(cluster.skirt, constraints, variance, log_side)
     # A pose can be put through freedom / constraints matches, so these earn nothing.
     best_gain = max(cluster.peak + constraints * log_side, 1.0)
+    cluster.noise.price = best_gain / constraints * setup.knobs[0]
     cluster.cost = setup.freedom / constraints * best_gain + log(float(size)) + SEARCH_COST
     cluster.cost += noise_cost(setup, cluster.noise)
 
@@ -54,12 +55,6 @@ def tail_loss(tail: float, constraints: int, square: float) -> float:
     """How far an inlier's log density lies below its peak. `square` is in sigmas."""
     loss = (1 / tail + constraints) / 2 * log(1 + square * (tail / squared_scale(tail)))
     return loss if square <= FARTHEST_INLIER**2 else math.inf
-
-
-@inlined
-def skirt_loss(constraints: int, square: float) -> float:
-    """The same for a near miss, whose distance is even on a log scale."""
-    return constraints / 2 * log(square) if square >= NEAREST_MISS**2 else math.inf
 
 
 @inlined
@@ -124,7 +119,12 @@ def inlier_gains(stage: Stage, cluster: Cluster, count: int) -> None:
 @kernel
 def skirt_reach(setup: Setup, cluster: Cluster) -> float:
     """The square, in sigmas, beyond which no match prefers the cluster to the background."""
-    most = cluster.skirt + cluster.miss_prior + setup.constraints / setup.dst_dimension * cluster.rarest
+    most = (
+        cluster.skirt.level
+        + cluster.skirt.inside
+        + cluster.miss_prior
+        + setup.constraints / setup.dst_dimension * cluster.rarest
+    )
     return max(math.exp(2 * most / setup.constraints), FARTHEST_INLIER**2)
 
 
@@ -136,20 +136,12 @@ def hold_priors(stage: Stage, promised: float) -> None:
     unexplained = rest - tally.misses + 1.0
     for group in range(GROUPS):
         inliers = min(tally.inliers[group] + promised * tally.matches[group] / tally.active, tally.matches[group])
-        tally.inlier_priors[group] = log(
-            (inliers + 1) / (tally.matches[group] - inliers + 1) * (rest + 1) / unexplained
-        )
+        odds = (inliers + 1) / (tally.matches[group] - inliers + 1)
+        tally.inlier_priors[group] = log(odds * (rest + 1) / unexplained)
     for label in range(1, tally.slots):
-        stage.clusters[label].miss_prior = log((stage.clusters[label].misses + 1) / unexplained)
-
-
-@inlined
-def held_odds(stage: Stage, match: int) -> float:
-    """The log odds of a match's present label against an outlier's, borders aside."""
-    label = stage.labels[match]
-    if label > 0:
-        return stage.gains[match] + stage.tally.inlier_priors[stage.groups[match]]
-    return stage.gains[match] + stage.clusters[-label].miss_prior if label else 0.0
+        cluster: Cluster = stage.clusters[label]
+        cluster.share = max(cluster.count, 1) / max(tally.active - rest, 1)
+        cluster.miss_prior = log((cluster.misses + 1) / unexplained)
 
 
 @kernel
@@ -163,8 +155,8 @@ def energy_terms(stage: Stage) -> Vec:
         prior += log_choose(float(tally.matches[group]), float(tally.inliers[group]))
     for label in range(1, tally.slots):
         cluster: Cluster = stage.clusters[label]
-        prior += cluster.cost - math.lgamma(cluster.misses + 1.0) if cluster.count else 0.0
-    return -gained, border_cost(stage.setups[0]) * tally.borders, prior
+        prior += cluster.cost + cluster.skirt.cost - math.lgamma(cluster.misses + 1.0) if cluster.count else 0.0
+    return -gained, border_cost(stage.setups[0]) * tally.borders + label_cost(stage), prior
 
 
 @kernel

@@ -8,7 +8,7 @@ from ..field.layout import Reach
 from ..field.problem import Problem
 from ..field.sites import Sites
 from ..field.snapshot import Snapshot
-from ..field.solve import Field, solve_field
+from ..field.solve import Field, nearest_in_src, solve_field
 from ..kernels.constants import FEW_DRAWS, SAMPLE
 from ..kernels.records import Array, Cluster, Fit, Posterior
 from .conclusion import conclude, label_probabilities
@@ -24,6 +24,7 @@ class Search:
     """`ranking` lists the clusters' slots, highest odds first; `counts` and `log_odds` go by slot."""
 
     field: Field
+    nearby: Array
 
     def __init__(self, problem: Problem) -> None:
         size = problem.size
@@ -52,7 +53,8 @@ class Search:
     def visit(self, reach: Reach) -> None:
         """Solve the field over these sites, then make cluster moves from its uncut edges."""
         self.field = solve_field(self.problem, reach, (self.state.labels, self.state.gains))
-        self.move(min(max(reach.size, SAMPLE, self.active), self.problem.size))
+        # A few sites are helped by matches beyond them; many are enough.
+        self.move(max(reach.size if 2 * reach.size >= SAMPLE else min(SAMPLE, self.problem.size), self.active))
 
     def visit_outliers(self) -> None:
         """Start clusters from a field over the outliers alone, where no larger pose fills the neighbourhoods."""
@@ -69,6 +71,8 @@ class Search:
         rows: Array = _NO_ROWS,
     ) -> None:
         """Make cluster moves on the first `active` matches and the present field."""
+        if active > self.active:
+            self.nearby = nearest_in_src(self.problem, active)
         problem, seeds, self.active = self.problem, seeds or self.field, active
         options, draws = problem.options, 0 if problem.matches.binding else draws
         task = Task(active, seeds.variance, seeding, not options.whole, draws, options.lazy)
@@ -77,6 +81,7 @@ class Search:
             self.fits,
             problem.points,
             self.field.sites,
+            self.nearby,
             seeds.sites,
             rows,
             self.state,
@@ -105,11 +110,23 @@ class Search:
         zooms = sorted(own[slot] * scales[slot][1] / scales[slot][0] for slot in self.ranking)
         return zooms[len(zooms) // 2]
 
-    def _arguments(self, slots: list[int]) -> tuple[Array, Array, Array, Sites, Labelling, Scratch, Array, float]:
+    def _arguments(
+        self, slots: list[int]
+    ) -> tuple[Array, Array, Array, Sites, Array, Labelling, Scratch, Array, float]:
         problem = self.problem
         limit = (problem.options.threshold / problem.dst_scale) ** 2
         chosen = np.array(slots, np.int64)
-        return problem.setups, self.fits, problem.points, self.field.sites, self.state, self.scratch, chosen, limit
+        return (
+            problem.setups,
+            self.fits,
+            problem.points,
+            self.field.sites,
+            self.nearby,
+            self.state,
+            self.scratch,
+            chosen,
+            limit,
+        )
 
     def conclude(self, slots: list[int]) -> Array:
         """The `Posterior` records of the slots. A threshold trims their labels here, which changes their odds."""

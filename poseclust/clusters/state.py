@@ -20,7 +20,8 @@ class Tally(Record):
     matches: Annotated[Array, (GROUPS,), int]  # by how the field left them
     inliers: Annotated[Array, (GROUPS,), int]
     misses: int
-    inlier_priors: Annotated[Array, (GROUPS,)]  # log odds of an inlier against an outlier, as held during a relabelling
+    inlier_priors: Annotated[Array, (GROUPS,)]  # log odds against an outlier, as held during a relabelling
+    coherence: float
     energy: float  # when last saved
     moves: int  # rows of `history`
 
@@ -57,6 +58,7 @@ class Stage(NamedTuple):
     points: Array
     starts: Array
     adjacent: Array
+    nearby: Array  # for each match, those nearest in src
     labels: Array
     gains: Array
     groups: Array
@@ -138,6 +140,11 @@ def hand_over(stage: Stage, label: int, heir: int) -> None:
     for match in range(len(stage.labels)):
         if abs(stage.labels[match]) == label:
             relabel(stage, match, heir if stage.labels[match] > 0 else OUTLIER, 0.0)
+
+
+@kernel
+def empty(cluster: Cluster) -> None:
+    cluster.count = cluster.misses = 0
 
 
 @kernel

@@ -115,6 +115,14 @@ def nearest_matches(
 
 
 @entry
+def nearest_by_leaf(
+    points: Array, visit: Array, leaves: Array, first: int, last: int, zooms: Array, scratches: Array, nearest: Array
+) -> None:
+    for leaf in range(first, last):
+        nearest_matches(points, visit, leaves, leaf, zooms, math.inf, scratches[0], nearest)
+
+
+@entry
 def agreeing_matches(
     witnesses: Array, tolerance: float, words: Array, keys: Array, rows: Array, nearest: Array
 ) -> None:

@@ -23,7 +23,7 @@ class Reach(NamedTuple):
     noise: float = 0.0  # a squared error that a coarser field has shown, and that votes forgive
 
 
-def leaves_of(points: Array, size: int, zooms: Array) -> tuple[Array, Array]:
+def leaves_of(points: Array, size: int, zooms: Array, candidates: int = CANDIDATES) -> tuple[Array, Array]:
     """The sites in k-d tree order, cut into equal leaves, and each leaf's nearest leaves. Few sites make one leaf."""
     if size <= CANDIDATES:
         return np.arange(size, dtype=np.uint32), _ONE_LEAF
@@ -38,7 +38,7 @@ def leaves_of(points: Array, size: int, zooms: Array) -> tuple[Array, Array]:
     means, centres = np.add.reduceat(joint, bounds[:-1]) / lengths[:, None], np.zeros((7, count))
     squares = np.add.reduceat(np.einsum("ij,ij->i", joint, joint), bounds[:-1]) / lengths
     centres[axes], centres[6] = means.T, np.sqrt(np.abs(squares - (means**2).sum(axis=1))) + 1e-12
-    leaves = np.empty((count, CANDIDATES // int(lengths.max())), np.uint32)
+    leaves = np.empty((count, candidates // int(lengths.max())), np.uint32)
     nearest_leaves(centres, np.empty(WINDOW, np.uint32), leaves)
     return visit.astype(np.uint32), leaves
 

@@ -1,13 +1,16 @@
 """The field over the first so many matches: neighbourhood, hypotheses, then site moves by ICM or annealing."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.algebra import Vec
+from ..kernels.constants import NEARBY
 from ..kernels.records import Array, SiteScratch
 from .annealing import anneal
 from .chunks import in_chunks
+from .graph import nearest_by_leaf
 from .hypotheses import picks_for
 from .layout import Reach, find_agreeing, hints_for, leaves_of, renumber
 from .problem import Problem
@@ -16,6 +19,7 @@ from .steps import CUT, EVERY_STEP, HYPOTHESES, LINK, NEIGHBOURS, SWEEP, Plan, t
 
 _ICM_SWEEPS = 1  # more lower U further, but change the results by no more than another seed does
 _CACHED = 30_000  # sites that a processor's cache holds in any order
+_NEARBY_CANDIDATES = 256  # enough for a few neighbours in two or three dimensions
 _CHUNK = 256  # leaves in one kernel call
 
 
@@ -80,3 +84,17 @@ def solve_field(problem: Problem, reach: Reach, carried: tuple[Array, ...] = ())
         problem.setups, problem.points, sites, plan, scratches, steps, 0, len(leaves), 0.0, 0.0, 0
     )
     return Field(sites, variance, zooms, terms, [change])
+
+
+def nearest_in_src(problem: Problem, size: int) -> Array:
+    """For each of the first `size` matches, the few among them whose src points are nearest."""
+    zooms, nearest = np.array([math.inf]), np.empty((size, min(NEARBY, size - 1)), np.uint32)
+    visit, leaves = leaves_of(problem.points, size, zooms, _NEARBY_CANDIDATES)
+    in_chunks(
+        lambda first, last: nearest_by_leaf(
+            problem.points, visit, leaves, first, last, zooms, SiteScratch.empty(), nearest
+        ),
+        len(leaves),
+        _CHUNK,
+    )
+    return nearest

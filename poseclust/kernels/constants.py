@@ -7,6 +7,7 @@ Sizes of buffers are in `records`, and tolerances that only guard against roundi
 TAILS = (1e-4, 0.2, 0.5)  # 1 / the Student-t's degrees of freedom: Gaussian, mixed scales, and typical keypoints
 FARTHEST_INLIER = 15.0  # sigmas. Labelled real matches reach no farther, and a blunder of 20 must be out
 NEAREST_MISS = 6.0  # sigmas at which the skirt begins: Gaussian noise gets there once in 10^7 matches
+OUT_OF_BAND = 0.05  # share of near misses outside the band that is learnt for them, which lets it widen
 OPTION_COST = 2.0  # for each departure from plain noise, so that luck switches one on about once in 20 times
 LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
 MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is the layout of the points, and no rounding
@@ -17,6 +18,10 @@ STRAY_RADII = 5.0  # points farther than this many root-mean-square radii are in
 SEARCH_COST = 3.5  # log of the number of noise scales that a search tries: 30 between rounding and the whole scene
 COPY_SIGMAS, COPY_SPREADS = 12.0, 0.04  # matches closer than both of these, on both sides, may be one match twice
 PAIRINGS = 4096  # random pairs that are tried at first; 16 times as many if they leave a pose in doubt
+
+# The labels.
+NEARBY = 8  # matches in src whose labels predict a match's own: one ring round it
+COHERENCES = (0.0, 0.5, 0.9, 0.99)  # how often it takes one of theirs, from shared ground to clean borders
 
 # The default prior, in frames where the matches have unit spread along each axis.
 SHEAR_SIGMA = 0.3  # a plane seen at 45 degrees

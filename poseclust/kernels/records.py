@@ -103,6 +103,7 @@ class Setup(Record):
     determinant: float
     scope: float
     # The call, in normalised units.
+    knobs: Annotated[Array, (8,)]
     seed: int
     known_variance: float  # 0 when the noise is learnt
     # The data.
@@ -155,6 +156,7 @@ class Noise(Record):
     ellipse: Annotated[Array, (3, 3)]  # a covariance of determinant 1
     misfit_parameters: int
     misfit_signal: float  # the chi-square that the misfit explains
+    price: float  # the least that a parameter of the misfit costs
     smooth_cost: float  # of learning all three
 
 
@@ -212,6 +214,18 @@ class SiteScratch(Record):
     votes: Annotated[Array, PROPOSALS, np.float32]
 
 
+class Skirt(Record):
+    """Where a pose's near misses lie; see clusters.skirt."""
+
+    decades: float  # the log of the ratio of the farthest to the nearest
+    level: float  # log density at one sigma, were they even over those
+    low: float  # the band, in logs of squared sigmas
+    high: float
+    inside: float  # what being in it adds to the log density
+    outside: float
+    cost: float
+
+
 class Cluster(Record):
     pose: Annotated[Array, POSE]  # in `frames`
     frames: Annotated[Array, (2, 4)]  # those of its matches
@@ -220,13 +234,15 @@ class Cluster(Record):
     noise: Noise
     # What follows from the noise; see clusters.score.
     peak: float  # log density of an inlier with no residual
-    skirt: float  # log density of a near miss at one sigma
+    skirt: Skirt
     rarest: float  # the most that a match's RARITY counts at this scale
     cost: float
     log_odds: float
     count: int  # of inliers
     misses: int  # near ones
-    miss_prior: float  # log odds of a near miss against an outlier, as held during a relabelling
+    # As held during a relabelling: its share of all inliers, and the log odds of a near miss against an outlier.
+    share: float
+    miss_prior: float
     changed: bool  # since its last refit
     tested_at: int  # its count when it last withstood every move; 0 if it has not
 
