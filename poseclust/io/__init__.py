@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .atomic import atomic_write
+from .files import MatchFile, iter_matches, open_matches, read_matches
+from .formats import FORMATS
 from .matchset import MatchSet
-from .reading import MatchFile, iter_matches, open_matches, read_matches
-from .registry import FORMATS
 from .source import MatchFileError
 from .writing import write_inliers, write_table
 

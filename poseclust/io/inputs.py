@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
+from .files import MatchFile, ReadOptions, locate_matches
+from .formats import FORMATS
 from .matchset import MatchSet
-from .reading import MatchFile, ReadOptions, locate_matches
-from .registry import FORMATS
 from .source import MatchFileError, Pair, Source, StrPath
 
 Opened = MatchFile | Source | Exception  # a file of many pairs, an unread file of one, or why it cannot be opened

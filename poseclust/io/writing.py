@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .atomic import atomic_write
-from .cells import NUMBERS
-from .columns import EXTRAS, plain
+from .formats import FORMATS
 from .matchset import MatchSet
-from .registry import FORMATS
 from .source import Source, StrPath
 from .table import Table
+from .table.cells import NUMBERS
+from .table.columns import EXTRAS, plain
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 

@@ -8,7 +8,8 @@ import numpy as np
 import pycolmap
 import pytest
 
-from poseclust.io import MatchFileError, colmap, iter_matches, open_matches, read_matches
+from poseclust.io import MatchFileError, iter_matches, open_matches, read_matches
+from poseclust.io.formats import colmap
 
 
 @pytest.fixture

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..extras import require
+from ...extras import require
+from ..matchset import MatchSet
+from ..source import Pair, Source, pair_place
 from .arrays import numeric, pair_keypoints
-from .matchset import MatchSet
-from .source import Pair, Source, pair_place
 
 HDF5_ERRORS = (OSError, KeyError, RuntimeError, TypeError, ValueError)
 

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..matchset import MatchSet, build_matches
+from ..source import Source, open_text
 from .cells import SPACES, Record, filled_width, is_number, lines_from, split_records, to_number
 from .columns import EXTRAS, column_names, find_roles, gather
 from .layout import find_layout, is_comment
-from .matchset import MatchSet, build_matches
-from .source import Source, open_text
 
 SUMMARY = re.compile(rb"\b(?:totals?|sum|mean|average)\b", re.I)
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")

@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
+from ..matchset import MatchSet, build_matches
+from ..source import Source
+from ..table.columns import PRESETS, gather
 from .arrays import NamedArrays, read_named
-from .columns import PRESETS, gather
-from .matchset import MatchSet, build_matches
-from .source import Source
 
 CONTAINERS = ("cell", "struct", "object", "sparse", "function", "opaque", "unknown")
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .cells import replace_cell
-from .columns import gather
-from .matchset import MatchSet, build_matches
-from .table import Table
+from ..matchset import MatchSet, build_matches
+from ..table import Table
+from ..table.cells import replace_cell
+from ..table.columns import gather
 
 SWITCHES = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 

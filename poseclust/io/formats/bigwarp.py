@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from .columns import PRESETS
-from .matchset import MatchSet
-from .source import Source
+from ..matchset import MatchSet
+from ..source import Source
+from ..table import Table
+from ..table.columns import PRESETS
 from .switched import read_switched, switch_off
-from .table import Table
 
 ACTIVE = 1
 SIGNATURE = rb"""(?ix)

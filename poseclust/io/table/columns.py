@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .source import Source
+from ..source import Source
 
 PRESETS = {
     "2d": ("x1", "y1", "x2", "y2"),

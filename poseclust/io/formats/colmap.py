@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..matchset import MatchSet, build_matches
+from ..source import Pair, Source, pair_place
 from .arrays import check_indices
-from .matchset import MatchSet, build_matches
-from .source import Pair, Source, pair_place
 
 PAIR_BASE = 2147483647  # pair id = PAIR_BASE * smaller image id + larger
 PIXEL_CENTRE = 0.5  # of COLMAP's first pixel; ours is at 0

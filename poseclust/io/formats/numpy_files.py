@@ -6,9 +6,9 @@ import zipfile
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
+from ..matchset import MatchSet
+from ..source import Source
 from .arrays import NamedArrays, read_matrix, read_named
-from .matchset import MatchSet
-from .source import Source
 
 
 def read_npy(source: Source) -> MatchSet:

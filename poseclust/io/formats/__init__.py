@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple, Protocol
 
+from ..matchset import MatchSet
+from ..source import Pair, Source
+from ..table import read_table
 from . import bigwarp, qgis
 from .colmap import ColmapDatabase
 from .hloc import HlocMatches
 from .hugin import HuginProject, remove_points
 from .json_files import read_json
-from .matchset import MatchSet
 from .matlab import read_matlab
 from .numpy_files import read_npy, read_npz
-from .source import Pair, Source
-from .table import read_table
 
 HEAD_BYTES = 16384  # reaches past the #CRS line of a QGIS file
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..matchset import MatchSet
+from ..source import Source, open_text
+from ..table.columns import plain
 from .arrays import NamedArrays, read_matrix, read_named
-from .columns import plain
-from .matchset import MatchSet
-from .source import Source, open_text
 
 WRAPPERS = ("matches", "correspondences", "data")
 

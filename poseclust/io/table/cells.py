@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 
-from .source import Source, open_text
+from ..source import Source, open_text
 
 SPACES = " "  # as a delimiter: any run of white space
 DELIMITERS = ("\t", ";", ",", "|", SPACES)

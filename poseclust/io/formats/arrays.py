@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import EXTRAS, column_names, find_roles, gather, namings_of, plain
-from .matchset import MatchSet, build_matches
-from .source import Pair, Source, pair_place
+from ..matchset import MatchSet, build_matches
+from ..source import Pair, Source, pair_place
+from ..table.columns import EXTRAS, column_names, find_roles, gather, namings_of, plain
 
 POINT_NAMES = (
     ("src", "dst"),

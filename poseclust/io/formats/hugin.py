@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from .cells import to_number
-from .matchset import MatchSet, build_matches
-from .source import Pair, Source, open_text
+from ..matchset import MatchSet, build_matches
+from ..source import Pair, Source, open_text
+from ..table.cells import to_number
 
 IMAGE_NAME = re.compile(r'\sn"([^"]*)"')
 WHOLE_NUMBER = re.compile(r"\d{1,9}", re.ASCII)

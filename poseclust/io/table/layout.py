@@ -5,9 +5,9 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from ..source import Source, open_text
 from .cells import DELIMITERS, DIGIT_GROUPS, SPACES, filled_width, is_number, split_line
 from .columns import COORDINATE_NAMES, NAME_THEM, coordinate_name, namings_of
-from .source import Source, open_text
 
 MAX_PREAMBLE = 1000  # lines of titles and comments above a table
 MIN_COLUMNS = 4

@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from .columns import PRESETS
+from .formats import FORMATS, detect_format
 from .matchset import MatchSet
-from .registry import FORMATS, detect_format
 from .source import Pair, Source, StrPath, pair_place
+from .table.columns import PRESETS
 
 PAIRS_SHOWN = 5
 

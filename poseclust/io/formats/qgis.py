@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from .columns import plain
-from .matchset import MatchSet
-from .source import Source
+from ..matchset import MatchSet
+from ..source import Source
+from ..table import Table
+from ..table.columns import plain
 from .switched import read_switched, switch_off
-from .table import Table
 
 COLUMNS = ("mapX", "mapY", "sourceX", "sourceY", "enable", "dX", "dY", "residual")
 SIGNATURE = rb"(?is).*?\bmapX\W+mapY\W+(?:source|pixel)X\W+(?:source|pixel)Y\W+enable"
