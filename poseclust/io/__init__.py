@@ -33,7 +33,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Results bring in Numba, which reading matches does not need."""
+    """Results bring in Numba and msgspec, which reading matches does not need."""
     if name not in ("Outcome", "iter_results", "load_result", "save_result"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(".results", __name__), name)

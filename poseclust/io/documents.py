@@ -1,19 +1,36 @@
-"""Results as the plain dicts and lists of their JSON, which docs/formats.md describes."""
+"""Results to the entries of `schema`, and back. Each part's two directions stand side by side."""
 
 import json
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, cast
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import ArrayLike
 
+from .. import models
+from ..bayes.gaussian import Frame, Gaussian
+from ..inputs.camera import Camera
 from ..kernels.records import Array
 from ..results import Clustering, Pose
 from ..results.clustering import TERMS
+from .schema import (
+    SavedClustering,
+    SavedEdges,
+    SavedEnergy,
+    SavedError,
+    SavedField,
+    SavedFrame,
+    SavedPose,
+    SavedPosterior,
+    checked,
+    document_of,
+    head_of,
+)
 from .source import Pair
 
-FORMAT, VERSION = "poseclust-result", 1
-HEAD: dict[str, Any] = {"format": FORMAT, "version": VERSION}
-EDGE_COLUMNS = {"first": int, "second": int, "difference": float, "potential": float, "cut": bool}
+EDGE_TYPES = {"first": int, "second": int, "difference": float, "potential": float, "cut": bool}
 NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # strict JSON has no such numbers
 
 Document = dict[str, Any]
@@ -68,28 +85,161 @@ def json_line(document: Document) -> bytes:
 def to_document(result: Pose | Clustering, *, field: bool = True) -> Document:
     """Give a result as plain dicts and lists."""
     if isinstance(result, Pose):
-        return HEAD | {"kind": "pose"} | _pose_document(result)
+        return document_of("pose", _save_pose(result))
     if not isinstance(result, Clustering):
         raise ValueError(f"result must be a Pose or a Clustering; got {type(result).__name__}")
-    has_field = field and not any(isinstance(each, Stored) and each.graph is None for each in result.snapshots)
-    energies = result.energy._asdict()
-    return HEAD | {
-        "kind": "clustering",
-        "reason": result.reason,
-        "poses": [_pose_document(pose) for pose in result.poses],
-        "labels": result.labels.tolist(),
-        "probabilities": _listed(result.probabilities),
-        "energy": {name: {term: _listed(values) for term, values in energies[name].items()} for name in TERMS},
-        "field": _field_document(result) if has_field else None,
-    }
+    return document_of("clustering", _save_clustering(result, field))
+
+
+def from_document(document: Any) -> Pose | Clustering:
+    """Check what `to_document` gave, and build the result."""
+    kind = head_of(document).kind
+    _expect(kind != "error", "$.kind", "pose or clustering")
+    if kind == "pose":
+        return _load_pose(checked(document, SavedPose), "$")
+    return _load_clustering(checked(document, SavedClustering))
 
 
 def outcome_document(outcome: Outcome, *, field: bool) -> Document:
     """Give a line of a batch as plain dicts and lists."""
-    origin = HEAD | {"file": outcome.file, "pair": outcome.pair and list(outcome.pair)}
     if outcome.result is None:
-        return origin | {"kind": "error", "error": outcome.error}
-    return origin | to_document(outcome.result, field=field)
+        body = document_of("error", SavedError(outcome.error or ""))
+    else:
+        body = to_document(outcome.result, field=field)
+    return {key: body[key] for key in ("format", "version")} | {"file": outcome.file, "pair": outcome.pair} | body
+
+
+def outcome_from(document: Any) -> Outcome:
+    """Check what `outcome_document` gave, and build the outcome."""
+    head = head_of(document)
+    _expect(head.kind != "pose", "$.kind", "clustering or error")
+    if head.kind == "error":
+        return Outcome(None, checked(document, SavedError).error, head.file, head.pair)
+    return Outcome(_load_clustering(checked(document, SavedClustering)), None, head.file, head.pair)
+
+
+def _save_pose(pose: Pose) -> SavedPose:
+    gaussian = pose.gaussian
+    src, dst = (SavedFrame(_listed(frame.centre), _listed(frame.scale)) for frame in (gaussian.src, gaussian.dst))
+    return SavedPose(
+        model=pose.model,
+        matrix=_listed(pose.matrix),
+        std=_listed(pose.std),
+        parameters={
+            name: {"value": _listed(value), "std": _listed(std)} for name, (value, std) in pose.parameters.items()
+        },
+        noise=_listed(pose.noise),
+        noise_source=cast(Any, pose.noise_source),
+        log_odds=_listed(pose.log_odds),
+        template=_listed(pose.template),
+        corners=_listed(pose.corners),
+        outline=_listed(pose.outline),
+        camera=_listed(pose.camera),
+        distortion=_listed(pose.lens and pose.lens.distortion),
+        steps=int(pose.steps),
+        converged=bool(pose.converged),
+        twin_probability=_listed(pose.twin_probability),
+        twin=None if pose.twin is None else _save_pose(pose.twin),
+        indices=pose.indices.tolist(),
+        covariance=_listed(pose.covariance),
+        posterior=SavedPosterior(_listed(gaussian.mean), _listed(gaussian.root), src, dst),
+    )
+
+
+def _load_pose(saved: SavedPose, at: str) -> Pose:
+    posterior = saved.posterior
+    src, dst = (Frame(tuple(frame.centre), frame.scale) for frame in (posterior.src, posterior.dst))
+    rows, columns = len(dst.centre) + 1, len(src.centre) + 1
+    with _entry(f"{at}.model"):
+        pose_class = models.lookup(saved.model, len(src.centre), len(dst.centre))
+    _expect(saved.camera is not None or rows == columns, f"{at}.camera", "a matrix, since the pose projects")
+    with _entry(f"{at}.camera"):
+        lens = None if saved.camera is None else Camera.checked(saved.camera, saved.distortion)
+    mean = _array(posterior.mean, f"{at}.posterior.mean", rows, columns)
+    root = _array(posterior.root, f"{at}.posterior.root", None, rows, columns)
+    pose = Pose(
+        model=pose_class.name,
+        gaussian=Gaussian(mean, root, src, dst),
+        noise=saved.noise,
+        noise_source=saved.noise_source,
+        indices=np.array(saved.indices, int),
+        log_odds=saved.log_odds,
+        lens=lens,
+        template=saved.template,
+        corners=None if saved.corners is None else _array(saved.corners, f"{at}.corners", None, len(src.centre)),
+        steps=saved.steps,
+        converged=saved.converged,
+        twin=None if saved.twin is None else _load_pose(saved.twin, f"{at}.twin"),
+        twin_probability=saved.twin_probability,
+    )
+    # The matrix is there for readers. Were an edit to it ignored, the user would get a pose that they did not write.
+    matrix = _array(saved.matrix, f"{at}.matrix", columns, columns)
+    _expect(_agrees(matrix, pose), f"{at}.matrix", "the one that the posterior gives; one of the two has been edited")
+    pose.matrix = matrix  # to the last bit
+    return pose
+
+
+def _agrees(matrix: Array, pose: Pose) -> bool:
+    """To within another machine's rounding, which follows the size of the terms that cancel in each entry."""
+    gaussian = pose.gaussian
+    with np.errstate(all="ignore"):
+        left, right = gaussian.carriers(
+            pose.model, *(Frame.identity(len(f.centre)) for f in (gaussian.src, gaussian.dst))
+        )
+        own = pose.matrix[: len(left)]
+        terms = abs(left) @ abs(gaussian.mean) @ abs(right) * abs(own).max() / abs(left @ gaussian.mean @ right).max()
+        return bool((abs(matrix[: len(left)] - own) <= 1e-6 * abs(own) + 1e-12 * terms).all())
+
+
+def _save_clustering(result: Clustering, field: bool) -> SavedClustering:
+    has_field = field and not any(isinstance(each, Stored) and each.graph is None for each in result.snapshots)
+    return SavedClustering(
+        reason=result.reason,
+        poses=[_save_pose(pose) for pose in result.poses],
+        labels=result.labels.tolist(),
+        probabilities=_listed(result.probabilities),
+        energy=SavedEnergy(*({term: _listed(values) for term, values in each.items()} for each in result.energy)),
+        field=_save_field(result) if has_field else None,
+    )
+
+
+def _load_clustering(saved: SavedClustering) -> Clustering:
+    poses = tuple(_load_pose(pose, f"$.poses[{index}]") for index, pose in enumerate(saved.poses))
+    labels = np.array(saved.labels, int)
+    _expect(((labels >= -1) & (labels < len(poses))).all(), "$.labels", f"from -1 to {len(poses) - 1}")
+    for index, pose in enumerate(poses):
+        held = np.array_equal(np.sort(pose.indices), np.flatnonzero(labels == index))
+        _expect(held, f"$.poses[{index}].indices", f"the rows whose label is {index}")
+    sites, clusters = (_load_history(terms, name) for name, terms in asdict(saved.energy).items())
+    graph = None if saved.field is None else _load_field(saved.field, len(labels))
+    stored: Any = Stored(np.arange(len(labels)), sites, clusters, graph)
+    probabilities = _array(saved.probabilities, "$.probabilities", len(labels))
+    return Clustering(labels, poses, probabilities, saved.reason, (stored,))
+
+
+def _load_history(terms: dict[str, list[float]], name: str) -> Array:
+    """An energy's values: a row a step and a column a term."""
+    histories = [terms.get(term, []) for term in TERMS[name]]
+    whole = all(histories) and len(set(map(len, histories))) == 1
+    _expect(whole, f"$.energy.{name}", f"lists of one length for {', '.join(TERMS[name])}")
+    return np.column_stack(histories)
+
+
+def _save_field(result: Clustering) -> SavedField:
+    parts = [snapshot.edges() for snapshot in result.snapshots]
+    columns = [np.concatenate(column) for column in zip(*parts, strict=True)] or [np.empty(0)] * len(EDGE_TYPES)
+    return SavedField(_listed(result.field), SavedEdges(*map(_listed, columns)))
+
+
+def _load_field(saved: SavedField, count: int) -> tuple[Array, tuple[Array, ...]]:
+    matrices = _array(saved.matrices, "$.field.matrices", count, None, None) if count else np.empty((0, 3, 3))
+    edges = {
+        name: _array(values, f"$.field.edges.{name}", len(saved.edges.first), kind=EDGE_TYPES[name])
+        for name, values in asdict(saved.edges).items()
+    }
+    for end in ("first", "second"):
+        _expect(((edges[end] >= 0) & (edges[end] < count)).all(), f"$.field.edges.{end}", f"rows from 0 to {count - 1}")
+    return matrices, tuple(edges.values())
 
 
 def _listed(values: ArrayLike | None) -> Any:
@@ -104,36 +254,23 @@ def _listed(values: ArrayLike | None) -> Any:
     return array.tolist()
 
 
-def _pose_document(pose: Pose) -> Document:
-    gaussian = pose.gaussian
-    frames = {"src": gaussian.src, "dst": gaussian.dst}
-    return {
-        "model": pose.model,
-        "matrix": _listed(pose.matrix),
-        "std": _listed(pose.std),
-        "parameters": {
-            name: {"value": _listed(value), "std": _listed(std)} for name, (value, std) in pose.parameters.items()
-        },
-        "noise": _listed(pose.noise),
-        "noise_source": pose.noise_source,
-        "log_odds": _listed(pose.log_odds),
-        "template": _listed(pose.template),
-        "corners": _listed(pose.corners),
-        "outline": _listed(pose.outline),
-        "camera": _listed(pose.camera),
-        "distortion": _listed(pose.lens and pose.lens.distortion),
-        "steps": int(pose.steps),
-        "converged": bool(pose.converged),
-        "twin_probability": _listed(pose.twin_probability),
-        "twin": None if pose.twin is None else _pose_document(pose.twin),
-        "indices": pose.indices.tolist(),
-        "covariance": _listed(pose.covariance),
-        "posterior": {"mean": _listed(gaussian.mean), "root": _listed(gaussian.root)}
-        | {side: {"centre": _listed(frame.centre), "scale": _listed(frame.scale)} for side, frame in frames.items()},
-    }
+def _array(values: list[Any], entry: str, *shape: int | None, kind: type = float) -> Array:
+    """Nested lists as an array of this shape, where None is any length."""
+    cells = np.array(values, object)  # rows of unequal length give fewer axes
+    fits = cells.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, cells.shape, strict=True))
+    _expect(fits, entry, f"of shape ({', '.join('n' if n is None else str(n) for n in shape)})")
+    return cells.astype(kind)
 
 
-def _field_document(result: Clustering) -> Document:
-    parts = [snapshot.edges() for snapshot in result.snapshots]
-    columns = [np.concatenate(column) for column in zip(*parts, strict=True)] or [np.empty(0)] * len(EDGE_COLUMNS)
-    return {"matrices": _listed(result.field), "edges": dict(zip(EDGE_COLUMNS, map(_listed, columns), strict=True))}
+def _expect(holds: Any, entry: str, wanted: str) -> None:
+    if not holds:
+        raise ValueError(f"{entry} must be {wanted}")
+
+
+@contextmanager
+def _entry(entry: str) -> Iterator[None]:
+    """Name the entry in an error of the library's own checks."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{error} - at `{entry}`") from None

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from ..results import Clustering, Pose
 from .atomic import atomic_write
-from .documents import Outcome, json_line, to_document
-from .restoring import from_document, outcome_from
+from .documents import Outcome, from_document, json_line, outcome_from, to_document
 from .source import Source, StrPath
 
 

@@ -9,8 +9,11 @@ import pytest
 
 from poseclust import Pose, find_objects, find_poses, fit_pose
 from poseclust.io import iter_results, load_result, save_result
+from poseclust.io.schema import VERSIONS
 
 VERSION_1 = Path(__file__).with_name("result_v1.json")
+RELEASED = Path(__file__).with_name("released")  # written by poseclust 0.1.0, with what it read back from them
+READINGS = json.loads((RELEASED / "readings.json").read_text())
 
 
 def reloaded(result, **options):
@@ -97,6 +100,51 @@ def test_version_1_still_loads():
     assert result.to_networkx().has_edge(0, 1)
 
 
+@pytest.mark.parametrize("name", READINGS)
+def test_a_released_file_loads_to_the_values_that_it_was_written_from(name):
+    result = load_result(RELEASED / name)
+    poses = (result,) if isinstance(result, Pose) else result.poses
+    for key, expected in READINGS[name].items():
+        index, _, what = key.rpartition(" ")
+        if what == "transform_covariance":
+            found = poses[int(index)].transform_covariance(np.ones((1, len(poses[0].matrix) - 1)))
+        else:
+            found = result.energy.U["total"] if what == "U" else getattr(poses[int(index)] if index else result, what)
+        np.testing.assert_allclose(found, expected, 1e-9, 1e-14, err_msg=key)
+
+
+def assert_holds(document, part, path="$"):
+    """Every entry of `part` is in `document`, to within rounding."""
+    if isinstance(part, dict):
+        for key in part.keys() - {"version"}:
+            assert_holds(document[key], part[key], f"{path}.{key}")
+    elif isinstance(part, list):
+        for index, (ours, theirs) in enumerate(zip(document, part, strict=True)):
+            assert_holds(ours, theirs, f"{path}[{index}]")
+    else:
+        assert document == (pytest.approx(part, 1e-9, 1e-12) if isinstance(part, float) else part), path
+
+
+@pytest.mark.parametrize("name", READINGS)
+def test_a_released_file_loses_no_entry_when_saved_again(name):
+    reloaded(load_result(RELEASED / name))
+    assert_holds(json.loads(Path("r.json").read_text()), json.loads((RELEASED / name).read_text()))
+
+
+def test_a_released_batch_loads():
+    path = RELEASED / "v1_batch.jsonl"
+    lines = [json.loads(line) for line in path.read_text().splitlines()]
+    good, bad = iter_results(path)
+    assert (good.file, good.error, good.result.labels.tolist()) == ("a.csv", None, lines[0]["labels"])
+    assert [pose.matrix.tolist() for pose in good.result.poses] == [pose["matrix"] for pose in lines[0]["poses"]]
+    assert bad == (None, lines[1]["error"], "b.csv", None)
+
+
+def test_reading_matches_loads_neither_the_schema_nor_the_engine(python, csv, scene):
+    job = f"import sys, poseclust; poseclust.read_matches({csv('m.csv', *scene())!r}); print(*sys.modules)"
+    assert not {"msgspec", "numba"} & set(python("-c", job).split())
+
+
 def test_a_result_that_another_program_wrote_again_loads():
     again = json.dumps(json.loads(VERSION_1.read_text(), parse_int=float), indent=2, sort_keys=True)
     Path("r.json").write_text(again, encoding="utf-8-sig", newline="\r\n")
@@ -123,14 +171,18 @@ def with_entry(path, value):
 @pytest.mark.parametrize(
     ("path", "value", "words"),
     [
-        (["version"], 2, "version 2.*upgrade"),
+        (["version"], VERSIONS[-1] + 1, f"version {VERSIONS[-1] + 1}.*upgrade"),
         (["format"], "other", "expected a saved result"),
         (["labels", 0], 5, "labels must be from -1 to 0"),
-        (["labels", 0], 0.5, "labels must be made of"),
+        (["labels", 0], 0.5, r"Expected `int`, got `float` - at `\$.labels\[0\]`"),
         (["labels", 0], -1, r"poses\[0\].indices"),
         (["poses", 0, "matrix", 0, 2], 3.5, "edited"),
         (["poses", 0, "posterior", "mean", 0], [1], r"poses\[0\].posterior.mean must be of shape \(3, 3\)"),
-        (["poses", 0, "posterior", "src"], {}, "src.scale is missing"),
+        (["poses", 0, "posterior", "src"], {}, r"missing required field `centre` - at `\$.poses\[0\].posterior.src`"),
+        (["poses", 0, "posterior", "root", 0, 0, 0], "NaN", r"poses\[0\].posterior.root\[0\]\[0\]\[0\]"),
+        (["poses", 0, "model"], "plane", r"model must be one of .*poses\[0\].model"),
+        (["poses", 0, "camera"], [[1]], r"3x3 .*poses\[0\].camera"),
+        (["energy", "U"], {"pair": [1]}, "energy.U must be lists of one length"),
         (["field", "edges", "first", 0], 7, "rows from 0 to 6"),
     ],
 )
