@@ -1,6 +1,5 @@
 """Map a function over a long stream through joblib: in order, in bounded memory, with a progress bar."""
 
-import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext
@@ -13,9 +12,8 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 # joblib runs ahead of a slow consumer without limit, so it is given the stream a window at a time.
-WINDOW_SECONDS = 0.5  # long against the wait at a window's end, in which workers idle
-FEWEST, MOST = 16, 256  # items a worker in a window
-CHUNKS_A_WORKER = 4  # of what is left of the window
+WINDOW = 64  # items a worker; more would hold more results in memory, and fewer would idle workers at its end
+CHUNKS_A_WORKER = 8  # of what is left of the window
 
 
 def ordered_map(
@@ -34,11 +32,9 @@ def ordered_map(
 def _windows(
     pool: Parallel, workers: int, function: Callable[[Item], Value], items: Iterator[Item]
 ) -> Generator[Value, None, None]:
-    share = FEWEST
     with pool:
         while True:
-            started = time.perf_counter()
-            window, failure = _take(items, share * workers)
+            window, failure = _take(items, WINDOW * workers)
             if window:
                 chunks = pool([delayed(_apply)(function, chunk) for chunk in _chunks(window, workers)])
                 try:
@@ -51,10 +47,9 @@ def _windows(
                     raise
             if failure is not None:
                 raise failure
-            if len(window) < share * workers:
+            if len(window) < WINDOW * workers:
                 return
             del window, chunks, values
-            share = min(max(int(share * WINDOW_SECONDS / (time.perf_counter() - started)), FEWEST), MOST)
 
 
 def _take(items: Iterator[Item], count: int) -> tuple[list[Item], Exception | None]:

@@ -53,18 +53,14 @@ def print_pose(pose: "Pose", src: Any, dst: Any) -> None:
     """Print the matrix and the readable parameters, with their error bars."""
     import numpy as np
 
+    from ..results.display import estimate_text, matrix_text
+
     digits = _digits(src[pose.indices], dst[pose.indices], pose.noise)
-    cells = [
-        [_estimate(*entry, digits) for entry in zip(*row, strict=True)]
-        for row in zip(pose.matrix, pose.std, strict=True)
-    ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        print("  " + "   ".join(map(str.rjust, row, widths)))
+    print(matrix_text(pose, digits))
     for name, estimate in pose.parameters.items():
         turns = name in ("angle", "rotation")
         values, stds = (np.atleast_1d(np.degrees(part) if turns else part) for part in estimate)
-        text = ", ".join(_estimate(value, std, digits) for value, std in zip(values, stds, strict=True))
+        text = ", ".join(estimate_text(value, std, digits) for value, std in zip(values, stds, strict=True))
         print(f"  {'rotation vector' if name == 'rotation' else name}: {text}{' degrees' * turns}")
     if pose.twin is not None:
         print(f"  The target is flat, and its other tilt is the true one with probability {pose.twin_probability:.2g}.")
@@ -80,10 +76,6 @@ def _facts(pose: "Pose", names: Sequence[str] | None) -> dict[str, str]:
         "noise": f"{pose.noise:.3g}",
         "log odds": f"{pose.log_odds:.1f}",
     }
-
-
-def _estimate(value: float, std: float, digits: int) -> str:
-    return f"{value + 0.0:.{digits}g}" + (f" +- {std:.2g}" if std > 1e-14 * abs(value) else "")
 
 
 def _digits(src: Any, dst: Any, noise: float) -> int:

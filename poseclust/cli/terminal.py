@@ -1,17 +1,13 @@
 """Text for the terminal. Names from users' files pass through here, and come out as text."""
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
-# The library's advice, as it reads on a command line.
-_AS_FLAGS = {
-    "pass reflection=True": "pass --reflection",
-    "needs camera=, the 3x3 matrix [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]": "needs --camera fx,fy,cx,cy",
-    "use fit_pose": "use poseclust fit",
-    "a prior such as poseclust.bayes.Near": "a prior such as --near with --within",
-    "prior NearlyAffine": "--prior nearly-affine",
-    "prior Near ": "--near ",
-} | {f"the {name} option": f"the --{name} option" for name in ("columns", "decimal", "features", "overwrite", "pair")}
+# What stands on a command line for the library's public names. A keyword, as in ``camera=`` or "the pair option", has
+# a flag of the same name.
+KEYWORD = re.compile(r"\b(reflection|camera|distortion)=|\bthe (\w+) option\b|\b(keep_partial)\b")
+NAMES = {"fit_pose": "poseclust fit", "Near": "--near with --within", "NearlyAffine": "--prior nearly-affine"}
 
 
 def printable(text: str) -> str:
@@ -25,13 +21,13 @@ def say(message: str) -> None:
 
 
 def explain(problem: BaseException | str) -> str:
-    """Word an error, or the reason for an empty result, for a user of the command."""
-    text = str(problem)
+    """Give an error, or the reason for an empty result, with the flags for the library's names in it."""
     if isinstance(problem, OSError) and problem.strerror:
-        text = f"{problem.filename}: {problem.strerror}" if problem.filename else problem.strerror
-    for phrase, flags in _AS_FLAGS.items():
-        text = text.replace(phrase, flags)
-    return text
+        return f"{problem.filename}: {problem.strerror}" if problem.filename else problem.strerror
+    text = str(problem)
+    flags = [f"--{''.join(found).replace('_', '-')}" for found in KEYWORD.findall(text)]
+    flags += [flag for name, flag in NAMES.items() if re.search(rf"\b{name}\b", text)]
+    return f"{text} (on the command line: {', '.join(dict.fromkeys(flags))})" if flags else text
 
 
 def counted(count: int, noun: str) -> str:

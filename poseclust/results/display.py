@@ -29,17 +29,19 @@ def _summary(pose: "Pose") -> str:
     return ", ".join(f"{name} {value}" if name != "model" else value for name, value in _facts(pose).items())
 
 
-def matrix_text(pose: "Pose") -> str:
+def estimate_text(value: float, std: float, digits: int) -> str:
+    """A value with its standard deviation, unless that is only rounding."""
+    return f"{value + 0.0:.{digits}g}" + (f" +- {std:.2g}" if std > 1e-14 * abs(value) else "")
+
+
+def matrix_text(pose: "Pose", digits: int = 8) -> str:
     """Each entry with its standard deviation, in aligned columns."""
     cells = [
-        [
-            f"{value:.8g}" + (f" +- {std:.2g}" if std > 1e-14 * abs(value) else "")
-            for value, std in zip(*row, strict=True)
-        ]
+        [estimate_text(value, std, digits) for value, std in zip(*row, strict=True)]
         for row in zip(pose.matrix, pose.std, strict=True)
     ]
     widths = np.char.str_len(cells).max(axis=0)
-    return "\n".join("  " + "  ".join(map(str.rjust, row, widths)) for row in cells)
+    return "\n".join("  " + "   ".join(map(str.rjust, row, widths)) for row in cells)
 
 
 def pose_text(pose: "Pose") -> str:

@@ -48,7 +48,7 @@ def test_nothing_found_is_status_1_with_advice_in_flags(run, scene, csv):
     src, _ = scene((0, 0))
     csv("m.csv", src, src * (-2, 2))
     result = run("find", "m.csv", "-m", "similarity", status=1)
-    assert (result.stdout, "pass --reflection" in result.stderr) == ("", True)
+    assert (result.stdout, "(on the command line: --reflection)" in result.stderr) == ("", True)
     assert json.loads(run("find", "m.csv", "-m", "similarity", "--json", status=1).stdout)["poses"] == []
     run("find", "m.csv", "-m", "similarity", "--reflection")
 
@@ -116,7 +116,7 @@ def test_without_a_pose_no_control_point_is_disabled(run, scene, csv):
         ("m.csv --threshold nan", "threshold must be"),
         ("m.csv --noise x", "--noise"),
         ("m.csv --format xls", "format must be"),
-        ("m.csv --model pnp", "needs --camera"),
+        ("m.csv --model pnp", "(on the command line: --camera)"),
         ("m.csv --model pnp --camera 1,1,0,0", "m.csv: model 'pnp' takes 3D to 2D"),
         ("m.csv --model pnp --camera 1,2,3", "4 or 9 numbers"),
         ("m.csv --model pnp --camera absent.txt", "nor a file"),
@@ -159,6 +159,10 @@ def test_names_stay_text(run, scene, csv):
     for text in (result.stdout, result.stderr):
         assert r"[bold]:smile:\x1b[31m\u202e.csv" in text
         assert "\x1b" not in text
+
+
+def test_a_message_keeps_a_name_that_reads_like_advice(run):
+    assert "Error: the pair option.csv: cannot be read" in run("find", "the pair option.csv", status=2).stderr
 
 
 def test_help_and_version_load_no_numerical_library(spawn, run):

@@ -10,7 +10,7 @@ import pytest
 
 from poseclust import find_many, find_poses, read_matches
 from poseclust.io import open_matches
-from poseclust.parallel import MOST, ordered_map
+from poseclust.parallel import WINDOW, ordered_map
 
 
 def shift(outcome):
@@ -52,7 +52,7 @@ def test_an_endless_stream_is_read_a_bounded_way_ahead_and_can_be_left(scene):
     taken = count()
     for consumed, value in enumerate(islice(ordered_map(lambda item: item, taken, workers=2), 3000)):
         assert value == consumed
-    assert next(taken) <= 3000 + 2 * MOST
+    assert next(taken) <= 3000 + 2 * WINDOW
     assert shift(next(find_many(repeat(scene((9, 0))), "rigid"))) == 9
 
 
