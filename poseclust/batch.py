@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from . import models
 from .api import find_poses
 from .inputs.validation import whole_number
-from .io import MatchFile, MatchFileError, MatchSet
+from .io import MatchFile, MatchSet
 from .io.documents import Outcome
 from .io.inputs import Input, Unread
+from .io.solving import solve
 from .parallel import ordered_map, with_progress
 from .recognition.objects import find_objects
 from .results import Clustering
@@ -70,9 +72,10 @@ def find_many(
 def check_options(model: str, options: Options) -> None:
     """Raise what would be wrong with every pair, by trying empty ones of each shape."""
     errors = []
-    for src, dst in [(3, 2)] if model == "pnp" else [(2, 2), (3, 3)]:
+    shapes = [(each.src_dimension, each.dst_dimension) for each in models.CLASSES if each.name == model]
+    for src, dst in shapes or [(2, 2), (3, 3)]:
         try:
-            _find(np.empty((0, src)), np.empty((0, dst)), model, options)
+            _find(np.empty((0, src)), np.empty((0, dst)), model, **options)
             return
         except ValueError as error:
             errors.append(error)
@@ -85,10 +88,7 @@ def find_in(matches: MatchSet, model: str, options: Options) -> Clustering:
     held: dict[str, Any] = matches.hints | ({} if matches.templates is None else {"templates": matches.templates})
     if "noise_covariance" in stated:
         held.pop("noise", None)
-    try:
-        return _find(matches.src, matches.dst, model, held | stated)
-    except ValueError as error:
-        raise MatchFileError(f"{matches.name}: {error}") from error
+    return solve(_find, matches, model, held | stated)
 
 
 def attempt(item: Any, model: str, options: Options) -> Outcome:
@@ -102,7 +102,7 @@ def attempt(item: Any, model: str, options: Options) -> Outcome:
             file, pair = item.source.name, item.pair
             return Outcome(find_in(item, model, options), None, file, pair)
         src, dst, own = _unpacked(item)
-        return Outcome(_find(src, dst, model, {**options, **own}))
+        return Outcome(_find(src, dst, model, **{**options, **own}))
     except Exception as error:
         return Outcome(None, describe(error), file, pair)
 
@@ -112,7 +112,7 @@ def describe(error: Exception) -> str:
     return str(error) if isinstance(error, ValueError | ImportError | OSError) else f"{type(error).__name__}: {error}"
 
 
-def _find(src: Any, dst: Any, model: str, options: Options) -> Clustering:
+def _find(src: Any, dst: Any, model: str, /, **options: Any) -> Clustering:
     if "templates" in options or "sizes" in options:
         return find_objects(src, dst, model, **options)
     return find_poses(src, dst, model, **options)

@@ -43,6 +43,7 @@ def find(
     format: options.Format = None,
     columns: options.Columns = None,
     decimal: options.Decimal = None,
+    arrays: options.Arrays = None,
     features: options.Features = None,
     pair: options.Pair = None,
     as_json: options.Json = False,
@@ -88,9 +89,12 @@ def find(
     if len(matches) > 1 and (pair or table or inliers):
         raise ValueError(f"--pair, --table and --inliers take one file of matches; got {len(matches)}")
 
-    inputs = [Input.open(path, format=format, columns=columns, decimal=decimal, features=features) for path in matches]
+    inputs = [
+        Input.open(path, format=format, columns=columns, decimal=decimal, arrays=arrays, features=features)
+        for path in matches
+    ]
     outputs = Outputs(as_json, output, table, inliers, field, overwrite)
-    outputs.check([camera, distortion, features, *(path for each in inputs for path in each.paths)])
+    outputs.check([camera, distortion, *(features or ()), *(path for each in inputs for path in each.paths)])
     first = inputs[0]
     if inliers is not None:
         line_dropper(first.source)
@@ -115,7 +119,7 @@ def _deliver(matches: "MatchSet", result: "Clustering", outputs: Outputs) -> Sta
         "--inliers": lambda path: write_inliers(path, [(matches, labels)], overwrite=overwrite),
     }
     # Writers read the input again, so the one that replaces it goes last.
-    for flag, path in sorted(outputs.paths.items(), key=lambda item: is_among(item[1], [matches.source.path])):
+    for flag, path in sorted(outputs.paths.items(), key=lambda item: is_among(item[1], matches.source.paths)):
         if flag == "--inliers" and not result.poses:
             say(f"Did not write {path}: without a pose, it would have no point left.")
         else:

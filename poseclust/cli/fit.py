@@ -22,6 +22,8 @@ EXAMPLES = examples(
     "poseclust fit monday.csv --output monday.json",
     "poseclust fit tuesday.csv --prior monday.json",
 )
+MIRROR_SHARE = 0.5  # of a pose's misses; points near a line fit both handednesses, and then the two are alike
+EXACT = 1e-9  # misses below this share of the points' spread are rounding
 NOISE_SOURCES = {
     "given": "as given",
     "learnt": "as learnt from the matches",
@@ -67,6 +69,7 @@ def fit(
     format: options.Format = None,
     columns: options.Columns = None,
     decimal: options.Decimal = None,
+    arrays: options.Arrays = None,
     features: options.Features = None,
     pair: options.Pair = None,
     label: Annotated[
@@ -82,29 +85,23 @@ def fit(
     """
     from .. import fit_pose
     from ..io import read_matches, save_result
+    from ..io.solving import solve
 
     lens, outputs = parse_lens(camera, distortion), Outputs(as_json, output, overwrite=overwrite)
-    read = read_matches(matches, pair=pair, format=format, columns=columns, decimal=decimal, features=features)
+    read = read_matches(
+        matches, pair=pair, format=format, columns=columns, decimal=decimal, arrays=arrays, features=features
+    )
     stated = PriorOptions(prior, prior_pose, perspective, near, within, region, row_covariance, column_covariance)
     files = (camera, distortion, prior, near, region, row_covariance, column_covariance)
-    outputs.check([read.source.path, read.source.features, *files])
+    outputs.check([*read.source.paths, *files])
     belief, rows = stated.build(read.src.shape[1]), _rows(read, label)
     sigma = noise if noise is not None or read.noise is None else read.noise[rows]
-    try:
-        pose = fit_pose(
-            read.src[rows],
-            read.dst[rows],
-            model,
-            noise=sigma,
-            prior=belief,
-            reflection=reflection,
-            method=method,
-            **lens,
-        )
-    except ValueError as error:
-        raise ValueError(f"{read.name}: {error}") from error
+    settings = {"noise": sigma, "prior": belief, "reflection": reflection, "method": method} | lens
+    pose = solve(fit_pose, read, model, settings, rows)
     pose.indices = rows
 
+    if reflection is None and _mirror_fits(pose, read, model, settings):
+        say("Warning: the mirror image of this pose fits far better; pass --reflection.")
     if not pose.converged:
         say(f"Warning: the fit had not converged after {counted(pose.steps, 'step')}.")
     for path in (output, "-" if as_json else None):
@@ -131,9 +128,27 @@ def _rows(matches: "MatchSet", label: int | None) -> Any:
     return np.flatnonzero(matches.labels == label)
 
 
+def _mirror_fits(pose: "Pose", matches: "MatchSet", model: str, settings: dict[str, Any]) -> bool:
+    """Whether the matches miss the pose of the other handedness by far less."""
+    import numpy as np
+
+    from .. import fit_pose
+
+    src, dst = matches.src[pose.indices], matches.dst[pose.indices]
+    settings = settings | {"reflection": True}
+    try:
+        other = fit_pose(src, dst, model, **settings)
+    except ValueError:  # the class has no mirror image
+        return False
+    own, mirrored = (np.linalg.norm(each.distances(src, dst)) for each in (pose, other))
+    differs = np.linalg.det(pose.matrix[:-1, :-1]) * np.linalg.det(other.matrix[:-1, :-1]) < 0
+    return bool(differs and mirrored < MIRROR_SHARE * own and own > EXACT * dst.std(axis=0).max())
+
+
 def _summary(pose: "Pose") -> str:
+    article = "an" if pose.model[0] in "aeiou" else "a"
     return (
-        f"Fitted {'an' if pose.model == 'affine' else 'a'} {pose.model} pose to {counted(len(pose.indices), 'match')}. "
+        f"Fitted {article} {pose.model} pose to {counted(len(pose.indices), 'match')}. "
         f"The noise is {pose.noise:.3g}, {NOISE_SOURCES[pose.noise_source]}."
     )
 
@@ -144,12 +159,12 @@ def _accuracy(pose: "Pose", matches: "MatchSet") -> str:
 
     src = matches.src[pose.indices]
     misses = pose.distances(src, matches.dst[pose.indices])
-    unit = "line" if matches.source.format in ("table", "qgis", "bigwarp", "hugin") else "index"
     text = (
         f"The matches miss it by {np.sqrt(np.mean(misses**2)):.3g} (root mean square), "
-        f"and at most by {misses.max():.3g}, at {unit} {matches.rows[pose.indices[misses.argmax()]]}."
+        f"and at most by {misses.max():.3g}, at {matches.unit} {matches.rows[pose.indices[misses.argmax()]]}."
     )
-    if pose.model == "fundamental":
+    try:
+        doubt = np.sqrt(np.trace(pose.transform_covariance(src), axis1=1, axis2=2).max())
+    except ValueError:  # the class sends points to lines
         return text
-    doubt = np.sqrt(np.trace(pose.transform_covariance(src), axis1=1, axis2=2).max())
     return f"{text}\nWhere it sends their src points is uncertain by up to {doubt:.3g}."

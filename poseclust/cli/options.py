@@ -15,8 +15,8 @@ Model = Annotated[
         "--model",
         "-m",
         metavar="CLASS",
-        help="translation, rigid, similarity or affine (2D or 3D); homography or fundamental (2D); pnp (3D to "
-        "pixels); or auto, the simplest of the first five that fits.",
+        help="The pose class, such as rigid, similarity, affine, homography, fundamental or pnp; or auto, the simplest "
+        "map that fits. An unknown name lists them all.",
     ),
 ]
 Noise = Annotated[
@@ -56,7 +56,10 @@ Columns = Annotated[
     _option("--columns", "NAMES", "A table's columns: 2d, 3d, pnp, homogeneous, or names like _,x1,y1,x2,y2,score."),
 ]
 Decimal = Annotated[str | None, _option("--decimal", "MARK", "A table's decimal mark, where that is left open.")]
-Features = Annotated[str | None, _option("--features", "FILE", "The keypoint file of hloc matches.")]
+Arrays = Annotated[str | None, _option("--arrays", "SRC,DST", "The arrays to read from a MATLAB, .npz or JSON file.")]
+Features = Annotated[
+    list[str] | None, _option("--features", "FILE", "The keypoints of hloc matches. Twice for query, then reference.")
+]
 Pair = Annotated[
     tuple[str, str] | None, _option("--pair", "SRC DST", "Read only these two images from a file of many pairs.")
 ]

@@ -4,7 +4,6 @@ import errno
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Outputs:
         """Whether a file goes to standard output, which then has no room for the readable table."""
         return "-" in self.paths.values()
 
-    def check(self, inputs: Sequence[str | Path | None]) -> None:
+    def check(self, inputs: Sequence[str | os.PathLike[str] | None]) -> None:
         """Refuse outputs that would collide, replace an input, or have nowhere to go."""
         from ..io.atomic import refuse_input
 

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,10 +13,12 @@ from .source import StrPath
 
 
 def is_among(path: StrPath, files: Iterable[StrPath | None]) -> bool:
-    """Tell whether `path` is one of the files, under whatever name or link."""
-    return os.path.isfile(path) and any(
-        file and os.path.exists(file) and os.path.samefile(path, file) for file in files
-    )
+    """Tell whether `path` is one of the files, under whatever name or link. ``"-"`` is the one on standard input."""
+    for file in filter(None, files) if os.path.isfile(path) else ():
+        with suppress(OSError, ValueError):  # no such file
+            if os.path.samestat(os.stat(path), os.stat(0 if file == "-" else file)):
+                return True
+    return False
 
 
 def refuse_input(path: StrPath, inputs: Iterable[StrPath | None]) -> None:
@@ -36,7 +38,7 @@ def atomic_write(
     path : str or path-like
         The file to write, or ``"-"`` for standard output. Pipes and devices are written directly.
     inputs : iterable of path-like or None
-        Files that must not be replaced, under whatever name or link.
+        Files that must not be replaced, under whatever name or link. ``"-"`` is the file on standard input.
     overwrite : bool
         Allow `path` to be one of the `inputs`. Other existing files are always replaced.
 

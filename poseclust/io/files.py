@@ -1,5 +1,6 @@
 """The entry points for reading, the same for every format."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -20,7 +21,8 @@ class ReadOptions(TypedDict, total=False):
     format: str | None
     columns: str | Sequence[str] | None
     decimal: str | None
-    features: StrPath | None
+    arrays: str | Sequence[str] | None
+    features: StrPath | Sequence[StrPath] | None
 
 
 class MatchFile:
@@ -91,7 +93,8 @@ def open_matches(
     format: str | None = None,
     columns: str | Sequence[str] | None = None,
     decimal: str | None = None,
-    features: StrPath | None = None,
+    arrays: str | Sequence[str] | None = None,
+    features: StrPath | Sequence[StrPath] | None = None,
 ) -> MatchFile:
     """Open a file of matches, to list its pairs and read each on its own.
 
@@ -106,8 +109,12 @@ def open_matches(
         ``"_,x1,y1,x2,y2,score"``. The names take the place of a header.
     decimal : {".", ","}, optional
         The decimal mark of a text table, where its numbers leave that open.
-    features : str or path-like, optional
-        The file with the keypoints of hloc matches. By default it is found by hloc's naming.
+    arrays : str or sequence of str, optional
+        In a MATLAB, ``.npz`` or JSON file, the two arrays that are src and dst, such as ``"left,right"``, or the one
+        that is a table.
+    features : path-like or sequence of path-like, optional
+        The file with the keypoints of hloc matches, or the query's and then the reference's. By default it is found
+        by hloc's naming.
 
     Returns
     -------
@@ -120,7 +127,9 @@ def open_matches(
     ImportError
         If the format needs an extra that is not installed.
     """
-    return MatchFile(locate_matches(path, format=format, columns=columns, decimal=decimal, features=features))
+    return MatchFile(
+        locate_matches(path, format=format, columns=columns, decimal=decimal, arrays=arrays, features=features)
+    )
 
 
 def locate_matches(
@@ -129,7 +138,8 @@ def locate_matches(
     format: str | None = None,
     columns: str | Sequence[str] | None = None,
     decimal: str | None = None,
-    features: StrPath | None = None,
+    arrays: str | Sequence[str] | None = None,
+    features: StrPath | Sequence[StrPath] | None = None,
 ) -> Source:
     """Find a file and tell its format, without parsing it. The arguments are those of `open_matches`."""
     if format is not None and format not in FORMATS:
@@ -138,13 +148,23 @@ def locate_matches(
         raise ValueError(f'decimal must be "." or ",", not {decimal!r}')
     if isinstance(columns, str):
         columns = PRESETS.get(columns.lower()) or [name.strip() for name in columns.split(",")]
+    if isinstance(arrays, str):
+        arrays = [name.strip() for name in arrays.split(",")]
+    if arrays is not None and len(arrays) not in (1, 2):
+        raise ValueError(f"arrays must name src and dst, or one table, not {list(arrays)}")
+    if isinstance(features, str | os.PathLike):
+        features = [features]
     source = Source.locate(path)
+    format = format or detect_format(source)
+    if arrays is not None and not FORMATS[format].named_arrays:
+        raise source.error(f"{format} files hold no named arrays; leave out the arrays option")
     return replace(
         source,
-        format=format or detect_format(source),
+        format=format,
         columns=None if columns is None else tuple(columns),
         decimal=decimal,
-        features=None if features is None else Path(features).absolute(),
+        arrays=None if arrays is None else tuple(arrays),
+        features=tuple(Path(file).absolute() for file in features or ()),
     )
 
 
@@ -158,7 +178,7 @@ def read_matches(path: StrPath, *, pair: Sequence[str | int] | None = None, **op
     pair : two str, optional
         The images of src and dst. Needed if the file holds several pairs.
     **options
-        ``format``, ``columns``, ``decimal`` and ``features``, as for `open_matches`.
+        ``format``, ``columns``, ``decimal``, ``arrays`` and ``features``, as for `open_matches`.
 
     Returns
     -------
@@ -180,7 +200,7 @@ def iter_matches(path: StrPath, **options: Unpack[ReadOptions]) -> Iterator[Matc
     path : str or path-like
         The file, or ``"-"`` for standard input.
     **options
-        ``format``, ``columns``, ``decimal`` and ``features``, as for `open_matches`.
+        ``format``, ``columns``, ``decimal``, ``arrays`` and ``features``, as for `open_matches`.
 
     Yields
     ------

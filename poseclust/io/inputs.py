@@ -1,7 +1,6 @@
 """The pairs of many files, listed before they are read, so that workers can do the reading."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple, Unpack
 
 from .files import MatchFile, ReadOptions, locate_matches
@@ -51,9 +50,9 @@ class Input(NamedTuple):
         return self.opened if isinstance(self.opened, Source) else self.opened.source
 
     @property
-    def paths(self) -> list[Path | None]:
+    def paths(self) -> list[StrPath]:
         """The files that it is read from."""
-        return [Path(self.name)] if isinstance(self.opened, Exception) else [self.source.path, self.source.features]
+        return [self.name] if isinstance(self.opened, Exception) else self.source.paths
 
     def pairs(self) -> Iterator[Unread]:
         """Yield the pairs in a stable order. Damage that ends the listing counts as one more, a bad one."""

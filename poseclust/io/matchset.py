@@ -34,6 +34,8 @@ class MatchSet:
         Each match's template index.
     labels : ndarray of int64, shape (n,), or None
         The labels that the file holds.
+    mirrored : bool
+        The file says that `src` is an image, with y down, and `dst` a map, with y up, so the pose is a mirror.
     """
 
     src: NDArray[np.float64]
@@ -47,6 +49,8 @@ class MatchSet:
     noise: NDArray[np.float64] | None = None
     templates: NDArray[np.int64] | None = None
     labels: NDArray[np.int64] | None = None
+    mirrored: bool = False
+    unit: str = "index"  # what `rows` counts, for messages
 
     @property
     def name(self) -> str:
@@ -72,6 +76,7 @@ def build_matches(
     *,
     unit: str = "index",
     pair: Pair | None = None,
+    mirrored: bool = False,
 ) -> MatchSet:
     """Check arrays, keyed by the fields of `MatchSet`, and freeze them. `unit` says what `rows` counts."""
     place = pair_place(pair) if pair else ""
@@ -98,4 +103,4 @@ def build_matches(
         checked[key] = values.astype(np.int64) if whole else values
     for values in checked.values():
         values.flags.writeable = False
-    return MatchSet(source=source, pair=pair, **checked)
+    return MatchSet(source=source, pair=pair, mirrored=mirrored, unit=unit, **checked)

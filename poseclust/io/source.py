@@ -11,6 +11,8 @@ from typing import BinaryIO
 
 MAX_MATCHES = 5_000_000
 MAX_BYTES = 2**31  # over 400 bytes a match; binds whatever is loaded whole, so not the size of a database
+TEXT_PROBE = 1024  # bytes in which UTF-16 has shown a NUL
+STANDARD_INPUT = "standard input"
 
 StrPath = str | os.PathLike[str]
 Pair = tuple[str, str]
@@ -29,7 +31,8 @@ class Source:
     format: str = ""
     columns: tuple[str, ...] | None = None
     decimal: str | None = None
-    features: Path | None = None
+    arrays: tuple[str, ...] | None = None
+    features: tuple[Path, ...] = ()
     piped: bytes | None = field(default=None, repr=False)
     stamp: tuple[int, int] | None = None
 
@@ -38,13 +41,18 @@ class Source:
         """Find a file, or take in a pipe, which can be read only once."""
         name = os.fspath(path)
         if name == "-":
-            return cls("standard input", None, piped=sys.stdin.buffer.read(MAX_BYTES + 1))
+            return cls(STANDARD_INPUT, None, piped=sys.stdin.buffer.read(MAX_BYTES + 1))
         with cls(name, None).blame(OSError):
             file = Path(name).absolute()
             if file.is_file():
                 return cls(name, file, stamp=_stamp(file))
             with file.open("rb") as pipe:
                 return cls(name, None, piped=pipe.read(MAX_BYTES + 1))
+
+    @property
+    def paths(self) -> list[StrPath]:
+        """The files that it is read from, which no output may replace. Standard input is ``"-"``."""
+        return [self.path or ("-" if self.name == STANDARD_INPUT else self.name), *self.features]
 
     def error(self, cause: str, place: str = "") -> MatchFileError:
         """Build the error for a fault at `place`, such as ``"line 3"``."""
@@ -90,6 +98,13 @@ class Source:
         self.check_bytes(self.stamp[0] if self.stamp else len(self.piped or b""))
         with self.open() as stream:
             return stream.read()
+
+    def read_utf8(self) -> bytes:
+        """Load the bytes of a text file."""
+        data = self.read_bytes()
+        if b"\0" in data[:TEXT_PROBE]:
+            raise self.error("it holds NUL bytes, so it is UTF-16 or no text at all; save it as UTF-8")
+        return data
 
 
 def _stamp(path: Path) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import codecs
 import csv
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, count
+from itertools import chain, count, starmap
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,7 @@ def write_table(
     )
     source = matches.source
     header, rows = _table_rows(Table(source)) if source.format == "table" else _array_rows(matches)
-    with atomic_write(path, inputs=[source.path, source.features], overwrite=overwrite) as stream:
+    with atomic_write(path, inputs=source.paths, overwrite=overwrite) as stream:
         writer = csv.writer(codecs.getwriter("utf-8")(stream, "surrogateescape"), lineterminator="\n")
         writer.writerow([*map(as_text, header), _unused("label", header), _unused("probability", header)])
         writer.writerows((*row, *result) for row, result in zip(rows, added, strict=True))
@@ -74,7 +74,7 @@ def write_inliers(path: StrPath, labelled: Iterable[tuple[MatchSet, ArrayLike]],
     if source is None:
         raise ValueError("labelled holds no matches, so there is no file to copy")
     content = line_dropper(source)(source, lines)
-    with atomic_write(path, inputs=[source.path], overwrite=overwrite) as stream:
+    with atomic_write(path, inputs=source.paths, overwrite=overwrite) as stream:
         stream.write(content)
 
 
@@ -112,13 +112,14 @@ def _unused(name: str, header: list[str]) -> str:
 
 
 def _table_rows(table: Table) -> Rows:
-    number = NUMBERS[table.decimal]
+    number, used = NUMBERS[table.decimal], set(table.roles.values())
 
-    def convert(cell: str) -> str:
-        ascii_cell = cell.replace("\N{MINUS SIGN}", "-")
-        return as_text(ascii_cell.replace(",", ".") if number.fullmatch(ascii_cell) else cell)
+    def convert(index: int, cell: str) -> str:
+        digits = (table.ungrouped(cell) if index in used else cell).replace("\N{MINUS SIGN}", "-")
+        return as_text(digits.replace(",", ".") if number.fullmatch(digits) else cell)
 
-    return list(table.layout.header or table.names), (list(map(convert, cells)) for _, cells in table.records())
+    rows = (list(starmap(convert, enumerate(cells))) for _, cells in table.records())
+    return list(table.layout.header or table.names), rows
 
 
 def _array_rows(matches: MatchSet) -> Rows:

@@ -8,14 +8,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.io import savemat
 
 import poseclust
 from poseclust.io import load_result, read_matches
+from poseclust.models import CLASSES
 
 
 def printed_matrix(text):
     rows = text.split("deviation:\n")[1].splitlines()[:3]
     return np.array([re.sub(r" \+- \S+", "", row).split() for row in rows], float)
+
+
+def only_pose(path):
+    result = load_result(path)
+    (pose,) = getattr(result, "poses", [result])
+    return pose
 
 
 def test_it_reports_each_pose(run, scene, csv):
@@ -117,7 +125,7 @@ def test_without_a_pose_no_control_point_is_disabled(run, scene, csv):
         ("m.csv --noise x", "--noise"),
         ("m.csv --format xls", "format must be"),
         ("m.csv --model pnp", "(on the command line: --camera)"),
-        ("m.csv --model pnp --camera 1,1,0,0", "m.csv: model 'pnp' takes 3D to 2D"),
+        ("m.csv --model pnp --camera 1,1,0,0", "m.csv: the matches are 2D to 2D, so set the model option to one of"),
         ("m.csv --model pnp --camera 1,2,3", "4 or 9 numbers"),
         ("m.csv --model pnp --camera absent.txt", "nor a file"),
         ("m.csv --model pnp --camera 1,1,0,0 --distortion 0,1;0,2;0,0;0,0", "decimal commas"),
@@ -136,6 +144,33 @@ def test_a_mistake_is_status_2_and_writes_nothing(run, scene, csv, arguments, wo
     result = run("find", *arguments.split(), status=2)
     assert words in result.stderr
     assert (result.stdout, len(list(Path().iterdir()))) == ("", 3)
+
+
+@pytest.mark.parametrize("command", ["find", "fit"])
+def test_a_file_that_needs_an_option_names_it(run, scene, csv, command):
+    points = np.random.default_rng(0).uniform(1, 2, (20, 3))
+    message = run(command, csv("3d.csv", points, points + 5, header="x1,y1,z1,x2,y2,z2"), status=2).stderr
+    assert ("--model" in message, "homography" in message) == (True, False)
+    assert all(each.name in message for each in CLASSES if (each.src_dimension, each.dst_dimension) == (3, 3))
+
+    five = [command, csv("five.csv", points[:, :2] / points[:, 2:], points, header=""), "-m", "pnp", "--camera=1,1,0,0"]
+    assert "--columns" in run(*five, status=2).stderr
+    run(*five, "--columns", "u,v,x,y,z", "-o", "r.json")
+    np.testing.assert_allclose(only_pose("r.json").matrix, np.eye(4), atol=1e-6)
+
+    savemat("m.mat", {"left": points[:, :2], "right": points[:, :2] + 5})
+    assert "--arrays" in run(command, "m.mat", status=2).stderr
+    run(command, "m.mat", "--arrays", "right,left", "-m", "translation", "-o", "r.json")
+    np.testing.assert_allclose(only_pose("r.json").translation, -5)
+
+
+@pytest.mark.parametrize("arguments", ["find - -o m.csv", "find - --table m.csv", "fit - -o m.csv"])
+def test_the_file_on_standard_input_is_an_input(spawn, scene, csv, arguments):
+    before = Path(csv("m.csv", *scene((40, 0)))).read_bytes()
+    redirected = "import os, poseclust.cli; os.dup2(os.open('m.csv', os.O_RDONLY), 0); poseclust.cli.main()"
+    process = spawn("-c", redirected, *arguments.split())
+    assert b"m.csv is the input" in process.communicate()[1]
+    assert (process.returncode, Path("m.csv").read_bytes()) == (2, before)
 
 
 def test_a_missing_extra_names_its_install_command(run, monkeypatch):

@@ -61,6 +61,16 @@ def test_two_fits_in_sequence_equal_one_of_all_the_matches(run, scene, csv):
     np.testing.assert_allclose([*value, *std], [*(dst - src).mean(axis=0), *[0.3 / 30**0.5] * 2], rtol=1e-6)
 
 
+@pytest.mark.parametrize("height", [500, 30])
+def test_a_mirror_is_pointed_out_as_find_does(run, csv, height):
+    random = np.random.default_rng(0)
+    src = random.uniform(0, (500, height), (12, 2))
+    dst = src * (2, -2) + random.normal(0, height / 20, src.shape)
+    assert "--reflection" in run("fit", csv("m.csv", src, dst), "-m", "similarity").stderr
+    assert not run("fit", "m.csv", "-m", "similarity", "--reflection").stderr
+    assert not run("fit", csv("m.csv", src, dst * (1, -1)), "-m", "similarity").stderr
+
+
 def test_what_find_wrote_feeds_fit(run, scene, csv):
     run("find", csv("m.csv", *scene((40, 0), (-60, 90))), "-m", "rigid", "--table", "t.csv", "-o", "r.json")
     assert "--label" in run("fit", "t.csv").stderr

@@ -57,6 +57,16 @@ def test_an_hloc_collection_whose_features_are_an_input_too(run, scene):
     assert [round(each.result.poses[0].translation[0]) for each in iter_results(OUTPUT)] == [12]
 
 
+def test_both_of_hlocs_feature_files_are_read_and_guarded(run, scene):
+    with h5py.File("q.h5", "w") as query, h5py.File("r.h5", "w") as reference, h5py.File("m.h5", "w") as matches:
+        query["a/keypoints"], reference["b/keypoints"] = scene((12, 0))
+        matches["a/b/matches0"] = np.arange(40)
+    command = ["find", "m.h5", "-m", "rigid", "--features", "q.h5", "--features", "r.h5", "-o"]
+    assert "is the input" in run(*command, "r.h5", status=2).stderr
+    run(*command, OUTPUT)
+    assert [round(each.result.poses[0].translation[0]) for each in iter_results(OUTPUT)] == [12]
+
+
 def test_hugin_pairs_lose_their_outliers_but_those_without_a_pose_stay(run, scene):
     lines = ["# hugin project file", *(f'i n"{name}.jpg"' for name in "abc")]
     for image, points in ((1, np.hstack(scene((30, 0)))), (2, np.hstack(scene((5, 5)))[:3])):

@@ -29,6 +29,7 @@ def test_npy(tmp_path, table):
     ("arrays", "rows"),
     [
         ({"src": SRC[:, None], "dst": DST, "scores": [0.5, 0.25], "other": np.array([{}])}, [0, 1]),
+        ({"mkpts0_c": DST, "mkpts0_f": SRC, "mkpts1_f": DST, "mconf": [0.5, 0.25], "m_bids": [0, 0]}, [0, 1]),
         (KEYPOINTS | {"matches": [1, -1, 0], "match_confidence": [0.5, 0, 0.25]}, [0, 2]),
         (KEYPOINTS | {"matches": [[0, 1], [2, 0]], "scores": [0.5, 0.25]}, [0, 1]),
         (KEYPOINTS | {"matches0": [[1, -1, 0]], "matching_scores0": [[0.5, 0, 0.25]]}, [0, 2]),
@@ -47,7 +48,9 @@ def test_npz(tmp_path, arrays, rows):
         ({"src": SRC.astype(object), "dst": DST}, "array 'src'.*pickle"),
         ({"src": SRC * 1j, "dst": DST}, "real numbers"),
         ({"src": SRC, "dst": DST[:1]}, r"dst has shape \(1, 2\)"),
-        ({"src": np.ones((2, 9)), "dst": np.ones((2, 9))}, "one point a row"),
+        ({"src": np.ones((5, 9)), "dst": np.ones((5, 9))}, "one point a row"),
+        ({"src": np.zeros((3, 2)), "dst": DST}, r"dst has shape \(2, 2\)"),
+        ({"mkpts0_f": SRC, "mkpts1_f": DST, "m_bids": [0, 1]}, "several pairs"),
         ({"arr_0": np.ones((9, 6))}, "six unnamed columns"),
         ({"a": SRC, "b": DST}, r"Found \['a', 'b'\]"),
         (KEYPOINTS, "need an array 'matches'"),
@@ -71,23 +74,24 @@ def test_the_limit_binds_the_unpacked_size(tmp_path, monkeypatch):
     arrays = {"src": np.zeros((9000, 2)), "dst": np.zeros((9000, 2))}
     np.savez_compressed(tmp_path / "m.npz", **arrays)
     savemat(tmp_path / "m.mat", arrays, do_compression=True)
+    savemat(tmp_path / "struct.mat", {"pair": arrays}, do_compression=True)
     monkeypatch.setattr(source, "MAX_BYTES", 10_000)
-    for name in ("m.npz", "m.mat"):
+    for name in ("m.npz", "m.mat", "struct.mat"):
         with pytest.raises(MatchFileError, match="unpacked"):
             read_matches(tmp_path / name)
 
 
-def test_matlab_control_points(tmp_path):
-    savemat(tmp_path / "m.mat", {"fixedPoints": DST, "movingPoints": SRC, "note": "text"})
-    assert_points(read_matches(tmp_path / "m.mat"))
-
-
-def test_adelaide_outliers_become_minus_one(tmp_path):
-    data = np.vstack([SRC.T, [1, 1], DST.T, [1, 1]])
-    savemat(tmp_path / "m.mat", {"data": data, "label": np.array([0, 2], np.uint8), "score": [900, 30]})
-    matches = read_matches(tmp_path / "m.mat")
-    assert_points(matches)
-    assert (matches.labels.tolist(), matches.hints) == ([-1, 1], {})
+def test_two_arrays_or_one_table_can_be_chosen(tmp_path, save):
+    arrays = {"a": DST, "b": SRC, "data": np.hstack([SRC, DST])}
+    np.savez(tmp_path / "m.npz", **arrays)
+    for path in (tmp_path / "m.npz", save(json.dumps({key: each.tolist() for key, each in arrays.items()}), "m.json")):
+        for chosen in ("b, a", ["b", "a"], "data"):
+            assert_points(read_matches(path, arrays=chosen))
+    with pytest.raises(MatchFileError, match=r"no array 'c'. Found \['a', 'b', 'data'\]"):
+        read_matches(tmp_path / "m.npz", arrays="a,c")
+    for path in (save("1 2 3 4"), save("[[1, 2, 3, 4]]", "m.json")):
+        with pytest.raises(MatchFileError, match="leave out the arrays option"):
+            read_matches(path, arrays="a,b")
 
 
 JSON_SHAPES = [
@@ -120,6 +124,10 @@ def test_json_keeps_every_digit_in_any_shape(save, rows, shape):
         ('[{"src":[1,2],"dst":[3,4]},{"src":[1,2]}]', "index 1: 'dst' must hold numbers"),
         ('{"src":[[1,2]],"src":[[1,3]],"dst":[[3,4]]}', "'src' twice"),
         ('{"columns":["x2","y2","x1","y1"],"data":[[1,2,3,4]]}', "expected src and dst"),
+        ('{"movingPoints":[[1,2]],"fixedPoints":[[3,4]],"active":[]}', "lists of one length"),
+        ('{"movingPoints":[[1,2]],"fixedPoints":[[3,4]],"active":["no"]}', "index 0: 'active' is \"no\""),
+        ('{"movingPoints":[0,null],"fixedPoints":[0,[3,4]],"active":[false,true]}', "index 1: 'movingPoints'"),
+        ("[[1,2,3,4]]".encode("utf-16"), "UTF-16"),
         pytest.param("[" * 100_000, "cannot be read", id="deep"),
     ],
 )

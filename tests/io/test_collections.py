@@ -48,6 +48,26 @@ def test_colmap_database_written_by_pycolmap(database, monkeypatch):
     assert database.read_bytes() == before
 
 
+def test_reading_colmap_makes_no_file_beside_it(database):
+    assert database.read_bytes()[18] == 2  # its header says that it keeps a write-ahead log
+    folder = database.parent
+    changed = folder.stat().st_mtime_ns
+    folder.chmod(0o500)
+    try:
+        assert [len(matches) for matches in iter_matches(database)] == [1, 0, 1]
+    finally:
+        folder.chmod(0o700)
+    assert (list(folder.iterdir()), folder.stat().st_mtime_ns) == ([database], changed)
+
+
+def test_matches_that_a_running_colmap_has_only_logged_are_read(database, python):
+    with pycolmap.Database.open(database) as writer:
+        writer.delete_matches(1, 3)
+        writer.write_matches(1, 3, np.array([[1, 0]], np.uint32))
+        script = f"import poseclust; print(poseclust.read_matches({str(database)!r}, pair=('a.jpg', 'c.jpg')).src)"
+        assert python("-c", script) == "[[30. 40.]]"
+
+
 @pytest.mark.parametrize(("blob", "message"), [(b"abc", "damaged matches"), (b"\xff" * 8, "not among")])
 def test_a_damaged_colmap_pair_costs_no_other(database, blob, message):
     with closing(sqlite3.connect(database)) as connection, connection:
@@ -90,6 +110,18 @@ def test_hloc_features_under_another_name(hloc_matches):
     with pytest.raises(MatchFileError, match="features option"):
         open_matches(hloc_matches)
     assert len(read_matches(hloc_matches, pair=("b.jpg", "db/a_1.jpg"), features=features)) == 2
+
+
+def test_hloc_query_and_reference_features_in_two_files(tmp_path):
+    query, reference, path = (tmp_path / name for name in ("query.h5", "reference.h5", "matches.h5"))
+    with h5py.File(query, "w") as first, h5py.File(reference, "w") as second, h5py.File(path, "w") as matches:
+        first["night/0.jpg/keypoints"], first["same.jpg/keypoints"] = [[1, 2]], [[5, 6]]
+        second["db/0.jpg/keypoints"], second["same.jpg/keypoints"] = [[3, 4]], [[7, 8]]
+        matches["night-0.jpg/db-0.jpg/matches0"] = matches["same.jpg/same.jpg/matches0"] = [0]
+    found = [(each.pair, *each.src[0], *each.dst[0]) for each in iter_matches(path, features=[query, reference])]
+    assert found == [(("night/0.jpg", "db/0.jpg"), 1, 2, 3, 4), (("same.jpg", "same.jpg"), 5, 6, 7, 8)]
+    with pytest.raises(MatchFileError, match=r"'db-0\.jpg'.* two files.* features option"):
+        next(iter_matches(path, features=query))
 
 
 def test_a_missing_extra_names_its_install_command(hloc_matches, monkeypatch):

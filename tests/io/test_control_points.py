@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -55,6 +57,23 @@ def test_an_unknown_switch_is_refused(save):
 def test_bigwarp(save, text, src, dst):
     matches = read_matches(save(text))
     assert (matches.src.tolist(), matches.dst.tolist()) == (src, dst)
+
+
+@pytest.mark.parametrize("wrappers", [(), ("landmarks",), ("landmarks", "Transform")])
+def test_bigwarp_json_without_its_inactive_landmarks(save, wrappers):
+    content = {
+        "type": "BigWarpLandmarks",
+        "numDimensions": 2,
+        "movingPoints": [[1.5, 2], [9, 9], [0, 0], [5, 6]],
+        "fixedPoints": [[3, 4], [np.inf, "Infinity"], [0, 0], [7, 8]],
+        "active": [True, False, False, True],
+        "names": ["Pt-0", "Pt-1", "Pt-2", "Pt-3"],
+    }
+    for key in wrappers:
+        content = {"type": "Affine", key: content}
+    matches = read_matches(save(json.dumps(content), "landmarks.json"))
+    assert (matches.src.tolist(), matches.dst.tolist()) == ([[1.5, 2], [5, 6]], [[3, 4], [7, 8]])
+    assert matches.rows.tolist() == [0, 3]
 
 
 def test_hugin_pairs_in_either_order(save):

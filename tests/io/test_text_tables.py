@@ -29,6 +29,12 @@ HEADER = "x1,y1,x2,y2\n"
         (f"id,seen,{HEADER}a,true,{FIRST}\nb,false,{SECOND}\n", [2, 3]),
         ("% columns: x1 y1 x2 y2\n" + ROWS, [2, 3]),
         ("2\n" + ROWS, [2, 3]),
+        (f"{HEADER}px,px,m,m\n{ROWS}", [3, 4]),
+        (f"id,{HEADER},[pixels],[pixels],(m),(m)\n\na,{FIRST}\nb,{SECOND}", [4, 5]),
+        (f'{HEADER}1.5,-2.25,"500,000.123456789","6,000,000.5"\n{SECOND}', [2, 3]),
+        ("1,5;-2,25;500.000,123456789;6.000.000,5\n3;4;7;8", [1, 2]),
+        ("1,5;-2,25;500 000,123456789;6\N{NARROW NO-BREAK SPACE}000\N{NARROW NO-BREAK SPACE}000,5\n3;4;7;8", [1, 2]),
+        ("1.5\t-2.25\t500'000.123456789\t6'000'000.5\n3\t4\t7\t8", [1, 2]),
         ((HEADER + ROWS).replace(",", ";").replace(".", ","), [2, 3]),
         ("Src X (px),SRC_Y,dstX,y_dst\n" + ROWS, [2, 3]),
         ("x0,y0,x1,y1\n" + ROWS, [2, 3]),
@@ -49,7 +55,8 @@ def test_ways_of_saving_a_table_give_the_same_matches(save, text, lines):
     ("text", "message"),
     [
         ("", "empty"),
-        (ROWS.encode("utf-16"), "UTF-8"),
+        (ROWS.encode("utf-16"), "UTF-16.* UTF-8"),
+        ((HEADER + ROWS).encode("utf-16-be"), "UTF-16.* UTF-8"),
         (HEADER + ROWS + "1,2,3\n", "line 4: expected 4 columns, found 3"),
         (HEADER + ROWS + "1,2,3,4,5\n", "line 4: expected 4 columns, found 5"),
         (HEADER + ROWS + "1,,3,4\n", "line 4: 'y1' is empty"),
@@ -58,10 +65,17 @@ def test_ways_of_saving_a_table_give_the_same_matches(save, text, lines):
         ("n/a,2,3,4\n" + ROWS, "line 1: 'x1' is 'n/a'"),
         ("#N/A,2,3,4\n" + ROWS, "line 1: 'x1' is '#N/A'"),
         (ROWS + "#DIV/0!,2,3,4\n", "line 3: 'x1' is '#DIV/0!'"),
-        ('"1,000.5","2,000.5","3,000.5",4\n' + ROWS, "line 1: .* thousands"),
-        ("row,col,east,north\n\n" + ROWS, "line 1: .* columns option"),
+        ('"1,00.5","2,000.5","3,000.5",4\n' + ROWS, "line 1: .* thousands"),
+        ('"500,200",2,3,4\n', "line 1: .* decimals or thousands"),
+        ('"1,000.5","2.000,5",3,4\n', "line 1: 'y1' is '2.000,5'"),
+        (f"{HEADER}n/a,n/a,n/a,n/a\n{ROWS}", "line 2: 'x1' is 'n/a'"),
+        (f"{HEADER}{ROWS}px,px,m,m\n", "line 4: 'x1' is 'px'"),
+        ("1 2 3 4 5\n", 'line 1: five unnamed columns .* columns option to "pnp" or "u,v,x,y,z"'),
+        ("col,row,x,y,z\n1,2,3,4,5\n", "z column .* columns option"),
+        ("col,row,easting,northing,lon,lat\n1,2,3,4,5,6\n", "more than one set"),
+        ("here,there,east,north\n\n" + ROWS, "line 1: .* columns option"),
         ("1,2,3\n" + ROWS, "line 1: expected 4 columns"),
-        ("row,col,east,north\n" + ROWS, "line 1: .* columns option"),
+        ("here,there,east,north\n" + ROWS, "line 1: .* columns option"),
         ("0,1,2,3\n" + ROWS, "line 1: .* pandas"),
         ("x0,y0,x1,y1,x2,y2\n1,2,3,4,5,6\n", "more than one set"),
         ("x1,y1,x2,y2,X1\n1,2,3,4,5\n", "'x1' and 'X1' mean the same"),
@@ -82,7 +96,12 @@ def test_a_fault_is_named_with_its_file_and_line(save, text, message):
 @pytest.mark.parametrize(
     ("text", "options", "src", "dst"),
     [
-        ("1 2 3 4 5", {}, [1, 2, 3], [4, 5]),
+        ("1 2 3 4 5", {"columns": "pnp"}, [1, 2, 3], [4, 5]),
+        ("1 2 3 4 5", {"columns": "u,v,x,y,z"}, [3, 4, 5], [1, 2]),
+        ('"500,200",2,3,4', {"decimal": "."}, [500200, 2], [3, 4]),
+        ('"500,200",2,"6,000,100",4', {}, [500200, 2], [6000100, 4]),
+        ('"1,5",2,3,"4,25"', {}, [1.5, 2], [3, 4.25]),
+        ("col,row,x1,y1,x2,y2,lon,lat\n9,9,1,2,3,4,9,9", {}, [1, 2], [3, 4]),
         ("X,Y,Z,u,v\n1,2,3,4,5", {}, [1, 2, 3], [4, 5]),
         ("x1,y1,w1,h1,x2,y2,w2,h2\n1,2,9,9,3,4,9,9", {}, [1, 2], [3, 4]),
         ("2 4 2 3 5 1", {"columns": "3d"}, [2, 4, 2], [3, 5, 1]),
@@ -102,6 +121,30 @@ def test_optional_columns_become_hints(save):
     assert {key: values.tolist() for key, values in matches.hints.items()} == {"scores": [0.5], "noise": [2]}
     assert (matches.templates.tolist(), matches.labels.tolist()) == ([7], [-1])
     assert not matches.src.flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("header", "mirrored"),
+    [
+        ("col,row,easting,northing", True),
+        ("Pixel,Line,E (m),N (m)", True),
+        ("column,row,lon,lat", True),
+        ("image_x,image_y,Easting,Northing", False),
+        ("x,y,east,north", False),
+        ("col,row,X,Y", False),
+    ],
+)
+def test_ground_control_points_go_from_the_image_to_the_map(save, header, mirrored):
+    names = header.split(",")[::-1]
+    matches = read_matches(save(f"id,{','.join(names)},height\nA,4,3,2,1,99"))
+    assert (matches.src.tolist(), matches.dst.tolist(), matches.mirrored) == ([[1, 2]], [[3, 4]], mirrored)
+
+
+@pytest.mark.parametrize(
+    ("units", "hints"), [("rad,m", {"angles", "noise"}), (",", {"angles", "noise"}), ("deg,mm", set())]
+)
+def test_a_column_in_another_unit_is_no_hint(save, units, hints):
+    assert read_matches(save(f"x1,y1,x2,y2,angle,sigma\npx,px,m,m,{units}\n1,2,3,4,1,5")).hints.keys() == hints
 
 
 def test_a_header_alone_is_no_matches(save):

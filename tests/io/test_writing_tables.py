@@ -14,6 +14,12 @@ def test_a_table_keeps_its_columns_and_text_stays_text(save, tmp_path):
     ]
 
 
+def test_thousands_separators_and_units_are_left_out_of_a_written_table(save, tmp_path):
+    text = "id;x1;y1;x2;y2\n;px;px;m;m\n123 456;1;2;500.200,25;6.000\n"
+    write_table(tmp_path / "out.csv", read_matches(save(text)), [0], [1])
+    assert (tmp_path / "out.csv").read_text().splitlines()[1:] == ["123 456,1,2,500200.25,6000,0,1.0"]
+
+
 def test_arrays_become_a_table_that_reads_back_exactly(tmp_path):
     random = np.random.default_rng(0)
     arrays = {"src": random.normal(size=(3, 3)), "dst": 6e6 + random.normal(size=(3, 2)), "scores": random.random(3)}

@@ -39,15 +39,16 @@ class Format(NamedTuple):
     open: Callable[[Source], MatchSet | Collection]
     drop_lines: Callable[[Source, Iterable[int]], bytes] | None = None
     many_pairs: bool = False  # whether `open` gives a Collection
+    named_arrays: bool = False  # whether the arrays option can choose among them
 
 
 FORMATS = {
     "npy": Format((".npy",), rb"\x93NUMPY", read_npy),
-    "npz": Format((".npz",), rb"PK\x03\x04", read_npz),
-    "matlab": Format((".mat",), rb"MATLAB \d\.\d MAT-file", read_matlab),
+    "npz": Format((".npz",), rb"PK\x03\x04", read_npz, named_arrays=True),
+    "matlab": Format((".mat",), rb"MATLAB \d\.\d MAT-file", read_matlab, named_arrays=True),
     "colmap": Format((".db",), rb"SQLite format 3\0", ColmapDatabase, many_pairs=True),
     "hloc": Format((".h5", ".hdf5"), rb"\x89HDF", HlocMatches, many_pairs=True),
-    "json": Format((".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json),
+    "json": Format((".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json, named_arrays=True),
     "hugin": Format(
         (".pto",), rb"(?s)# hugin project|(?:.*\n)?c n\d+ N\d+ ", HuginProject, remove_points, many_pairs=True
     ),

@@ -7,19 +7,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..matchset import MatchSet, build_matches
-from ..source import Pair, Source, pair_place
-from ..table.columns import EXTRAS, column_names, find_roles, gather, namings_of, plain
+from ..source import MatchFileError, Pair, Source, pair_place
+from ..table.columns import EXTRAS, column_names, find_roles, gather, is_image_to_map, namings_of, plain
 
 POINT_NAMES = (
     ("src", "dst"),
     ("source", "target"),
     ("movingpoints", "fixedpoints"),
     ("mkpts0", "mkpts1"),
+    ("mkpts0f", "mkpts1f"),
     ("points1", "points2"),
     ("pts1", "pts2"),
     ("matchedpoints1", "matchedpoints2"),
     ("keypoints0", "keypoints1"),
 )
+# Usual in a saved workspace, where an array called scale or sigma may be anything, so only the points are read.
+WORKSPACE_NAMES = (
+    ("inputpoints", "basepoints"),
+    ("srcpoints", "dstpoints"),
+    ("srcpts", "dstpts"),
+    ("points0", "points1"),
+    ("pts0", "pts1"),
+    ("x1", "x2"),
+    ("p1", "p2"),
+)
+NAMES_SHOWN = 40
 MATCH_NAMES = ("matches", "matches0")
 SCORE_NAMES = {"matches": ("scores", "matchconfidence"), "matches0": ("matchingscores0",)}
 NO_MATCH = -1
@@ -36,10 +48,24 @@ class NamedArrays:
         for plain_name in wanted:
             found = [name for name in self.names if plain(name) == plain_name]
             if len(found) > 1:
-                raise self.source.error(f"{found[0]!r} and {found[1]!r} mean the same; keep one")
+                raise self.source.error(
+                    f"{found[0]!r} and {found[1]!r} mean the same; keep one, or choose with the arrays option"
+                )
             if found:
                 return found[0]
         return None
+
+    def find_points(self) -> tuple[str, str] | None:
+        """Give the stored names of src and dst, if they are known ones."""
+        for src_name, dst_name in POINT_NAMES + (() if namings_of(self.names) else WORKSPACE_NAMES):
+            if (src := self.find(src_name)) and (dst := self.find(dst_name)):
+                return src, dst
+        return None
+
+    def unknown(self, cause: str) -> MatchFileError:
+        """Build an error that lists the arrays."""
+        shown = self.names[:NAMES_SHOWN] + ["..."] * (len(self.names) > NAMES_SHOWN)
+        return self.source.error(f"{cause}. Found {shown}; name src and dst among them with the arrays option")
 
     def load(self, name: str) -> NDArray[Any]:
         """Load an array of real numbers."""
@@ -72,35 +98,73 @@ def read_matrix(source: Source, matrix: NDArray[Any]) -> MatchSet:
     numeric(source, matrix, "the array")
     if matrix.ndim != 2:
         raise source.error(f"expected a table with one match a row, not an array of shape {matrix.shape}")
-    roles = find_roles(source, column_names(source, matrix.shape[1]))
-    return build_matches(source, gather({role: matrix[:, index] for role, index in roles.items()}))
+    names = column_names(source, matrix.shape[1])
+    roles = find_roles(source, names)
+    columns = {role: matrix[:, index] for role, index in roles.items()}
+    return build_matches(source, gather(columns), mirrored=is_image_to_map(names, roles))
 
 
 def read_named(arrays: NamedArrays) -> MatchSet:
     """Read two arrays of points, keypoints with indices, one array a coordinate, or a lone table."""
     source = arrays.source
-    for src_name, dst_name in POINT_NAMES:
-        if (src := arrays.find(src_name)) and (dst := arrays.find(dst_name)):
-            points = {"src": arrays.load_points(src), "dst": arrays.load_points(dst)}
-            if src_name == "keypoints0":
-                if arrays.find(*MATCH_NAMES):
-                    return _read_indexed(arrays, points["src"], points["dst"])
-                if not arrays.find("confidence", "mconf"):  # LoFTR's keypoints come matched, with a confidence
-                    raise source.error("keypoints0 and keypoints1 need an array 'matches' that pairs them")
-            return build_matches(source, points | _load_extras(arrays, len(points["src"])))
+    if source.arrays is not None:
+        return _read_chosen(arrays, source.arrays)
+    if names := arrays.find_points():
+        return _read_points(arrays, *names)
     if namings_of(arrays.names):
         roles = find_roles(source, arrays.names)
         columns = {role: arrays.load_vector(arrays.names[index]) for role, index in roles.items()}
         if len({values.shape for values in columns.values()}) > 1 or columns["x1"].ndim != 1:
             shapes = {arrays.names[roles[role]]: values.shape for role, values in columns.items()}
             raise source.error(f"expected columns of one length, not {shapes}")
-        return build_matches(source, gather(columns))
+        return build_matches(source, gather(columns), mirrored=is_image_to_map(arrays.names, roles))
     if len(arrays.names) == 1:
         return read_matrix(source, arrays.load(arrays.names[0]))
-    raise source.error(
-        "expected src and dst; keypoints0, keypoints1 and matches; movingPoints and fixedPoints; "
-        f"or x1, y1, x2 and y2. Found {arrays.names[:12]}"
+    raise arrays.unknown(
+        "expected src and dst; keypoints0, keypoints1 and matches; movingPoints and fixedPoints; or x1, y1, x2 and y2"
     )
+
+
+def _read_chosen(arrays: NamedArrays, names: tuple[str, ...]) -> MatchSet:
+    for name in names:
+        if name not in arrays.names:
+            raise arrays.unknown(f"there is no array {name!r}")
+    if len(names) == 1:
+        return read_matrix(arrays.source, arrays.load(names[0]))
+    return build_matches(arrays.source, _matched(*map(arrays.load_points, names)))
+
+
+def _read_points(arrays: NamedArrays, src_name: str, dst_name: str) -> MatchSet:
+    source, src, dst = arrays.source, arrays.load_points(src_name), arrays.load_points(dst_name)
+    if plain(src_name) == "keypoints0":
+        if arrays.find(*MATCH_NAMES):
+            return _read_indexed(arrays, src, dst)
+        if not arrays.find("confidence", "mconf"):  # LoFTR's keypoints come matched, with a confidence
+            raise source.error("keypoints0 and keypoints1 need an array 'matches' that pairs them")
+    if (batch := arrays.find("mbids", "batchindexes")) and len(np.unique(arrays.load(batch))) > 1:
+        raise source.error(f"{batch!r} shows the matches of several pairs of images; save each pair on its own")
+    points = _matched(src, dst)
+    if (plain(src_name), plain(dst_name)) in WORKSPACE_NAMES:
+        return build_matches(source, points)
+    return build_matches(source, points | _load_extras(arrays, len(points["src"])))
+
+
+def _matched(src: NDArray[Any], dst: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Give matched points one a row, without a homogeneous 1. They are stored in columns if rows make no sense."""
+    if src.ndim != 2 or dst.ndim != 2:
+        return {"src": src, "dst": dst}
+    if src.shape[1] == dst.shape[1] > 3 and {len(src), len(dst)} <= {2, 3, 4} and not _ends_in_ones(src):
+        src, dst = src.T, dst.T
+    # Before 2D pixels, a src whose z is 1 throughout is a flat target.
+    homogeneous = _ends_in_ones(dst)
+    return {
+        "src": src[:, :-1] if _ends_in_ones(src) and (homogeneous or src.shape[1] == 4) else src,
+        "dst": dst[:, :-1] if homogeneous else dst,
+    }
+
+
+def _ends_in_ones(points: NDArray[Any]) -> bool:
+    return len(points) > 1 and points.shape[1] in (3, 4) and bool((points[:, -1] == 1).all())
 
 
 def _load_extras(arrays: NamedArrays, count: int) -> dict[str, NDArray[Any]]:

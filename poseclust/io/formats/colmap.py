@@ -1,5 +1,6 @@
 """The raw matches of a COLMAP database."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -30,11 +31,15 @@ class ColmapDatabase:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.uri = f"{source.require_path().as_uri()}?mode=ro"
+        self.path = source.require_path().resolve()
 
     @contextmanager
     def _connect(self, place: str = "") -> Iterator[sqlite3.Connection]:
-        with self.source.blame(sqlite3.Error, place=place), closing(sqlite3.connect(self.uri, uri=True)) as database:
+        # COLMAP keeps a write-ahead log, so even a reader makes -wal and -shm files unless it is told that nothing
+        # changes. That holds if there is no log: a writer, live or crashed, has one.
+        in_use = any(os.path.exists(f"{self.path}-{log}") for log in ("wal", "journal"))
+        uri = f"{self.path.as_uri()}?mode=ro&immutable={int(not in_use)}"
+        with self.source.blame(sqlite3.Error, place=place), closing(sqlite3.connect(uri, uri=True)) as database:
             yield database
 
     def pairs(self) -> Iterator[Pair]:

@@ -1,4 +1,4 @@
-"""The match files of hloc, whose keypoints are in a second HDF5 file."""
+"""The match files of hloc, whose keypoints are in one or two other HDF5 files."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,15 +28,16 @@ class HlocMatches:
         self.source = source
         self.path = source.require_path()
         with self._open(self.path):  # a damaged file is the first thing to report
-            self.features = source.features or self._find_features()
-        self.source = replace(source, features=self.features)  # so that writers know it for an input
-        with self._open(self.features, f"features {str(self.features)!r}") as features:
-            images = list(_groups_holding(features, "keypoints"))
-        if not images:
-            raise source.error(f"the features file {str(self.features)!r} holds no keypoints")
-        self.images: dict[str, list[str]] = {}
-        for image in images:
-            self.images.setdefault(_key(image), []).append(image)
+            features = source.features or (self._find_features(),)
+        self.source = replace(source, features=features)  # so that writers know them for inputs
+        self.images: dict[str, dict[Path, list[str]]] = {}  # by key, the names in each features file
+        for path in dict.fromkeys(features):
+            with self._open(path, f"features {str(path)!r}") as file:
+                images = list(_groups_holding(file, "keypoints"))
+            if not images:
+                raise source.error(f"the features file {str(path)!r} holds no keypoints")
+            for image in images:
+                self.images.setdefault(_key(image), {}).setdefault(path, []).append(image)
 
     def _find_features(self) -> Path:
         """hloc names a match file ``<features>_<matcher>_<pairs>.h5``."""
@@ -66,8 +67,8 @@ class HlocMatches:
                     yield from ((self._image(first), self._image(second)) for second in members)
 
     def _image(self, key: str) -> str:
-        images = self.images.get(key, [])
-        return images[0] if len(images) == 1 else key
+        images = {image for names in self.images.get(key, {}).values() for image in names}
+        return images.pop() if len(images) == 1 else key
 
     def _split_joined(self, joined: str) -> Pair:
         """Older files join the two names with an underscore, which the names may hold too."""
@@ -79,13 +80,13 @@ class HlocMatches:
     def read(self, pair: Pair) -> MatchSet | None:
         """Read a pair of image names, whichever way round it is stored."""
         place = pair_place(pair)
-        with self._open(self.path, place) as file, self._open(self.features, place) as features:
+        with self._open(self.path, place) as file:
             for separator, swap in (("/", False), ("/", True), ("_", False), ("_", True)):
                 stored = pair[::-1] if swap else pair
                 group = file.get(separator.join(map(_key, stored))) if all(pair) else None
                 if group is None:
                     continue
-                first, second = (self._keypoints(features, image, place) for image in stored)
+                first, second = (self._keypoints(image, side, place) for side, image in enumerate(stored))
                 matches = self._load(group["matches0"], place)
                 scores = self._load(group["matching_scores0"], place) if "matching_scores0" in group else None
                 # Dense matchers' files stop at the last keypoint that has a match.
@@ -93,12 +94,18 @@ class HlocMatches:
                 return pair_keypoints(self.source, first, second, matches, scores, pair=pair, swap=swap)
         return None
 
-    def _keypoints(self, features: Any, image: str, place: str) -> np.ndarray:
-        images = self.images.get(_key(image), [])
+    def _keypoints(self, image: str, side: int, place: str) -> np.ndarray:
+        """hloc takes a pair's first image from the query's features, and its second from the reference's."""
+        files = list(self.images.get(_key(image), {}).items())
+        if not files:
+            advice = "if the query's and the reference's are in two files, name both with the features option"
+            raise self.source.error(f"found no keypoints of {image!r}; {advice}", place)
+        path, images = files[-1 if side else 0]
         if len(images) != 1:
             cause = f"the features file has {len(images)} images that hloc calls {_key(image)!r}; expected one"
             raise self.source.error(cause, place)
-        return self._load(features[images[0]]["keypoints"], place)
+        with self._open(path, place) as features:
+            return self._load(features[images[0]]["keypoints"], place)
 
     def _load(self, dataset: Any, place: str) -> np.ndarray:
         if not hasattr(dataset, "shape") or not dataset.shape:

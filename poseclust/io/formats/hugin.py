@@ -21,7 +21,7 @@ class HuginProject:
         self.source = source
         self.points: dict[tuple[int, int], list[tuple[int, str]]] = defaultdict(list)
         files = []
-        for number, line in enumerate(open_text(source.read_bytes()), 1):
+        for number, line in enumerate(open_text(source.read_utf8()), 1):
             kind = line.split(maxsplit=1)[:1]
             if kind == ["i"]:
                 found = IMAGE_NAME.search(line)

@@ -1,25 +1,32 @@
-"""JSON: an object of arrays, a list of rows, or a list of objects."""
+"""JSON: an object of arrays, a list of rows, a list of objects, or BigWarp's landmarks."""
 
 import json
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ..matchset import MatchSet
+from ..matchset import MatchSet, build_matches
 from ..source import Source, open_text
 from ..table.columns import plain
 from .arrays import NamedArrays, read_matrix, read_named
 
 WRAPPERS = ("matches", "correspondences", "data")
+LANDMARKS = ("movingPoints", "fixedPoints", "active")
 
 
 def read_json(source: Source) -> MatchSet:
     """Read matches from any of the three shapes, which may be wrapped in an object."""
-    content = _unwrap(_parse(source))
+    content = _parse(source)
+    if source.arrays is None and (landmarks := _find_landmarks(content)):
+        return _read_landmarks(source, landmarks)
+    content = _unwrap(content, source.arrays or ())
     if isinstance(content, list) and content and isinstance(content[0], dict):
         return _read_objects(source, content)
     if isinstance(content, list):
+        if source.arrays is not None:
+            raise source.error("a list of rows holds no named arrays; leave out the arrays option")
         return read_matrix(source, _to_array(source, content, "the list") if content else np.empty((0, 4)))
     if isinstance(content, dict):
         return read_named(NamedArrays(source, content, lambda key: _to_array(source, content[key], repr(key))))
@@ -37,16 +44,39 @@ def _parse(source: Source) -> Any:
 
     with source.blame(RecursionError):
         try:
-            return json.load(open_text(source.read_bytes()), object_pairs_hook=unique, parse_int=float)
+            return json.load(open_text(source.read_utf8()), object_pairs_hook=unique, parse_int=float)
         except json.JSONDecodeError as error:
             raise source.error(
                 f"not valid JSON: {error.msg} at column {error.colno}", f"line {error.lineno}"
             ) from error
 
 
-def _unwrap(content: Any) -> Any:
+def _find_landmarks(content: Any) -> dict[str, Any] | None:
+    """BigWarp keeps them in ``landmarks``, which a project keeps in ``Transform``."""
+    for key in ("Transform", "landmarks"):
+        content = content.get(key, content) if isinstance(content, dict) else content
+    return content if isinstance(content, dict) and content.keys() >= set(LANDMARKS) else None
+
+
+def _read_landmarks(source: Source, landmarks: dict[str, Any]) -> MatchSet:
+    """Read the active landmarks. The others may hold anything for a point that is not yet placed."""
+    *sides, active = lists = [landmarks[key] for key in LANDMARKS]
+    if not all(isinstance(each, list) for each in lists) or len(set(map(len, lists))) > 1:
+        raise source.error(f"expected {', '.join(LANDMARKS)} to be lists of one length")
+    for index, state in enumerate(active):
+        if state not in (True, False):
+            raise source.error(f"'active' is {json.dumps(state)[:40]}; expected true or false", f"index {index}")
+    rows = np.flatnonzero(active)
+    src, dst = (
+        _to_array(source, [points[row] for row in rows], repr(key), rows) if len(rows) else np.empty((0, 2))
+        for key, points in zip(LANDMARKS, sides, strict=False)
+    )
+    return build_matches(source, {"src": src, "dst": dst}, rows)
+
+
+def _unwrap(content: Any, chosen: tuple[str, ...]) -> Any:
     """Step into ``{"matches": ...}``, unless the points are beside it and it holds indices."""
-    if not isinstance(content, dict) or {"keypoints0", "src"} & set(map(plain, content)):
+    if not isinstance(content, dict) or {"keypoints0", "src"} & set(map(plain, content)) or content.keys() & chosen:
         return content
     inner = [value for key, value in content.items() if plain(key) in WRAPPERS]
     if len(inner) != 1:
@@ -67,11 +97,11 @@ def _read_objects(source: Source, matches: list[Any]) -> MatchSet:
     )
 
 
-def _to_array(source: Source, values: Any, what: str) -> np.ndarray:
+def _to_array(source: Source, values: Any, what: str, indices: Iterable[int] | None = None) -> np.ndarray:
     """Convert a number, a list of them or a list of rows. NumPy alone would take true and null for numbers."""
     items = values if isinstance(values, list) else [values]
     source.check_count(len(items))
-    for index, item in enumerate(items):
+    for index, item in enumerate(items) if indices is None else zip(indices, items, strict=True):
         if not all(isinstance(number, float) for number in (item if isinstance(item, list) else [item])):
             found = "nothing" if item is None else json.dumps(item)[:60]
             raise source.error(f"{what} must hold numbers, found {found}", f"index {index}")

@@ -1,41 +1,112 @@
-"""MATLAB .mat files up to version 7, including those of AdelaideRMF."""
+"""MATLAB .mat files up to version 7, including cpselect's sessions and the files of AdelaideRMF."""
 
 import io
-import math
+import zlib
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..matchset import MatchSet, build_matches
 from ..source import Source
-from ..table.columns import PRESETS, gather
-from .arrays import NamedArrays, read_named
+from ..table.columns import PRESETS, gather, namings_of
+from .arrays import NamedArrays, check_indices, read_named
 
-CONTAINERS = ("cell", "struct", "object", "sparse", "function", "opaque", "unknown")
+HEADER = 128  # bytes, of which the last two show the byte order
+COMPRESSED = 15  # the type of an element that zlib has packed
+MOST_ELEMENTS = 16  # of a cell or struct array whose parts are listed
+CPSTRUCT = ("inputPoints", "basePoints", "inputBasePairs")
 
 
 def read_matlab(source: Source) -> MatchSet:
-    """Read named variables, leaving the others, such as images, packed."""
-    from scipy.io import loadmat, whosmat
+    """Read known variables, or else the one struct that has known fields. Others, such as images, stay packed."""
+    files, kinds = _variables(source)
+
+    @cache
+    def load(name: str) -> NDArray[Any]:
+        from scipy.io import loadmat
+
+        with source.blame(Exception, place=f"variable {name!r}"):
+            source.check_bytes(_unpacked_size(files[name]), f"the unpacked variable {name!r}")
+            return np.asarray(loadmat(io.BytesIO(files[name]), variable_names=[name])[name])
+
+    containers = [name for name in files if kinds[name] in ("struct", "cell")]
+    variables = NamedArrays(source, [name for name in files if name not in containers], load)
+    chosen = source.arrays
+    if set(chosen) <= set(variables.names) if chosen else _is_known(variables):
+        return _read(variables)
+
+    parts = {path: part for name in containers for path, part in _parts(name, load(name))}
+    structs: dict[str, dict[str, NDArray[Any]]] = {}
+    for path, part in parts.items():
+        struct, _, field = path.rpartition(".")
+        structs.setdefault(struct, {})[field] = part
+    scopes = (NamedArrays(source, fields, fields.__getitem__) for struct, fields in structs.items() if struct)
+    if not chosen and len(known := list(filter(_is_known, scopes))) == 1:
+        return _read(known[0])
+    return read_named(
+        NamedArrays(source, [*variables.names, *parts], lambda name: parts[name] if name in parts else load(name))
+    )
+
+
+def _variables(source: Source) -> tuple[dict[str, bytes], dict[str, str]]:
+    """Give each variable as a file of its own, and its class. Objects, which only MATLAB can read, are left out."""
+    from scipy.io.matlab import matfile_version, varmats_from_mat, whosmat
 
     data = source.read_bytes()
     if data.startswith(b"MATLAB 7.3"):
         raise source.error("version 7.3 files are not read; save it with save(..., '-v7')")
     with source.blame(Exception):  # SciPy has no one error for a damaged file
-        variables = {name: (shape, kind) for name, shape, kind in whosmat(io.BytesIO(data))}
+        if matfile_version(io.BytesIO(data))[0] == 0:  # version 4 has no objects, and cannot be split
+            pieces = [data]
+        else:  # SciPy calls an object "None", and its data has no name
+            pieces = [file.getvalue() for name, file in varmats_from_mat(io.BytesIO(data)) if name not in ("", "None")]
+        listed = [(name, piece, kind) for piece in pieces for name, _, kind in whosmat(io.BytesIO(piece))]
+    return {name: piece for name, piece, _ in listed}, {name: kind for name, _, kind in listed}
 
-    def load(name: str) -> np.ndarray:
-        shape, kind = variables[name]
-        if kind in CONTAINERS:
-            raise source.error(f"{name!r} is a {kind}; save the points as plain matrices")
-        source.check_bytes(8 * math.prod(shape), f"the unpacked variable {name!r}")
-        with source.blame(Exception, place=f"variable {name!r}"):
-            return np.asarray(loadmat(io.BytesIO(data), variable_names=[name])[name])
 
-    arrays = NamedArrays(source, variables, load)
-    if "data" in variables and "label" in variables and variables["data"][0][:-1] == (6,):
-        return _read_adelaide(arrays)
-    if arrays.find("keypoints0") and arrays.find("matches", "matches0"):
-        raise source.error("indices in a .mat file may count from 0 or 1; save the matched points as src and dst")
+def _unpacked_size(file: bytes) -> int:
+    """Read it from the tag of a file's one variable: four bytes of type, then four of size."""
+    order: Any = {b"IM": "little", b"MI": "big"}.get(file[HEADER - 2 : HEADER])
+    if order is None or int.from_bytes(file[HEADER : HEADER + 4], order) != COMPRESSED:
+        return len(file)
+    return int.from_bytes(zlib.decompressobj().decompress(file[HEADER + 8 :], 8)[4:], order)
+
+
+def _parts(path: str, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:
+    """Yield the arrays in a struct or a cell, each under the expression that gives it in MATLAB."""
+    if type(value) is not np.ndarray:  # an object or a sparse matrix
+        return
+    if value.dtype.kind not in "OV":
+        yield path, value
+    elif value.size <= MOST_ELEMENTS:
+        for number, element in enumerate(value.ravel("F"), 1):
+            if value.dtype.names is None:
+                yield from _parts(f"{path}{{{number}}}", element)
+            for field in value.dtype.names or ():
+                yield from _parts(f"{path}.{field}" if value.size == 1 else f"{path}({number}).{field}", element[field])
+
+
+def _is_known(arrays: NamedArrays) -> bool:
+    return bool(arrays.find_points() or namings_of(arrays.names)) or _is_adelaide(arrays)
+
+
+def _is_adelaide(arrays: NamedArrays) -> bool:
+    return {"data", "label"} <= set(arrays.names) and arrays.load("data").shape[:-1] == (6,)
+
+
+def _read(arrays: NamedArrays) -> MatchSet:
+    if arrays.source.arrays is None:
+        if _is_adelaide(arrays):
+            return _read_adelaide(arrays)
+        if set(CPSTRUCT) <= set(arrays.names):
+            return _read_cpstruct(arrays)
+        if arrays.find("keypoints0") and arrays.find("matches", "matches0"):
+            raise arrays.source.error(
+                "indices in a .mat file may count from 0 or 1; save the matched points as src and dst"
+            )
     return read_named(arrays)
 
 
@@ -43,3 +114,21 @@ def _read_adelaide(arrays: NamedArrays) -> MatchSet:
     """`data` has a column a match, in homogeneous coordinates, and label 0 is an outlier."""
     points = gather(dict(zip(PRESETS["homogeneous"], arrays.load("data"), strict=True)))
     return build_matches(arrays.source, points | {"labels": arrays.load_vector("label").astype(np.float64) - 1})
+
+
+def _read_cpstruct(arrays: NamedArrays) -> MatchSet:
+    """Pair the points by their indices, from 1. As in cpstruct2pairs, a pair with a predicted point is left out."""
+    source = arrays.source
+    moving, fixed, pairs = (np.empty((0, 2)) if not each.size else each for each in map(arrays.load, CPSTRUCT))
+    if any(each.shape[1:] != (2,) for each in (moving, fixed, pairs)):
+        raise source.error(f"expected two columns in each of {', '.join(CPSTRUCT)}")
+    indices = check_indices(source, pairs.astype(np.float64) - 1, (len(moving), len(fixed)))
+    placed = np.ones(len(indices), bool)
+    for name, points, own in zip(("isInputPredicted", "isBasePredicted"), (moving, fixed), indices.T, strict=True):
+        predicted = arrays.load(name).ravel() if name in arrays.names else np.zeros(len(points))
+        if len(predicted) != len(points):
+            raise source.error(f"{name} has {len(predicted)} values for {len(points)} points")
+        placed &= predicted[own] == 0
+    return build_matches(
+        source, {"src": moving[indices[placed, 0]], "dst": fixed[indices[placed, 1]]}, np.flatnonzero(placed)
+    )

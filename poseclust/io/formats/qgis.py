@@ -20,7 +20,7 @@ def _open(source: Source) -> tuple[Table, int | None]:
 
 def read_qgis(source: Source) -> MatchSet:
     """Read the enabled points. QGIS stores minus the pixel row."""
-    return read_switched(*_open(source), negate_src_y=True)
+    return read_switched(*_open(source), image_to_map=True)
 
 
 def disable_points(source: Source, lines: Iterable[int]) -> bytes:

@@ -12,8 +12,11 @@ from ..table.columns import gather
 SWITCHES = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False}
 
 
-def read_switched(table: Table, switch: int | None, *, negate_src_y: bool = False) -> MatchSet:
-    """Read the rows that are on in column `switch`, or all of them where there is no such column."""
+def read_switched(table: Table, switch: int | None, *, image_to_map: bool = False) -> MatchSet:
+    """Read the rows that are on in column `switch`, or all of them where there is no such column.
+
+    With `image_to_map`, the stored y of src is minus the pixel row.
+    """
     columns, lines = table.numbers()
     on = np.ones(len(lines), bool)
     if switch is not None:
@@ -23,10 +26,10 @@ def read_switched(table: Table, switch: int | None, *, negate_src_y: bool = Fals
                 cause = f"{table.names[switch]!r} is {cells[switch][:40]!r}; expected 1, 0, true or false"
                 raise table.source.error(cause, f"line {line}")
             on[row] = state
-    if negate_src_y:
+    if image_to_map:
         columns["y1"] = 0.0 - columns["y1"]  # unlike -y, leaves no negative zero
     arrays = gather({role: values[on] for role, values in columns.items()})
-    return build_matches(table.source, arrays, lines[on], unit="line")
+    return build_matches(table.source, arrays, lines[on], unit="line", mirrored=image_to_map)
 
 
 def switch_off(table: Table, switch: int | None, lines: Iterable[int], off: bytes) -> bytes:

@@ -8,10 +8,18 @@ from ..source import Source, open_text
 
 SPACES = " "  # as a delimiter: any run of white space
 DELIMITERS = ("\t", ";", ",", "|", SPACES)
+SEPARATORS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 NUMBERS = {
     mark: re.compile(rf"[+-]?(?:(?:\d+(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?|inf|infinity|nan)", re.I | re.A)
     for mark in ".,"
 }
+GROUPED = {  # with thousands separators, by decimal mark
+    mark: re.compile(
+        rf"[+\N{{MINUS SIGN}}-]?[1-9]\d{{0,2}}([{other}{SEPARATORS}])\d{{3}}(?:\1\d{{3}})*(?:[{mark}]\d*)?", re.A
+    )
+    for mark, other in (".,", ",.")
+}
+DOUBTFUL = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2}[.,]\d{3}")  # its mark may set off decimals or thousands
 DIGIT_GROUPS = re.compile(r"[+-]?\d[\d.,'\s]*")  # meant as a number, with whatever separators
 SPACED_CELL = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 
@@ -20,7 +28,13 @@ Record = tuple[int, list[str]]
 
 def is_number(cell: str) -> bool:
     """Tell whether a cell is a number under either decimal mark. In ``1, 2`` the comma is none."""
-    return not cell.endswith(",") and any(pattern.fullmatch(cell) for pattern in NUMBERS.values())
+    return not cell.endswith(",") and bool(decimal_marks(cell))
+
+
+def decimal_marks(cell: str) -> list[str]:
+    """List the decimal marks under which a cell is a number."""
+    text = cell.replace("\N{MINUS SIGN}", "-")
+    return [mark for mark in ".," if NUMBERS[mark].fullmatch(text) or GROUPED[mark].fullmatch(text)]
 
 
 def to_number(source: Source, cell: str, decimal: str, line: int, column: str) -> float:

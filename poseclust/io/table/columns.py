@@ -16,6 +16,11 @@ PRESETS = {
     "homogeneous": ("x1", "y1", "w1", "x2", "y2", "w2"),
 }
 NAME_THEM = 'name every column with the columns option, such as "_,x1,y1,x2,y2,score" (_ skips one)'
+# The numbers cannot settle these. Any three of a camera's five coordinates nearly fix the other two.
+UNDECIDED = {
+    5: 'five unnamed columns may be x y z u v or u v x y z: set the columns option to "pnp" or "u,v,x,y,z"',
+    6: 'six unnamed columns may be 3D matches or homogeneous 2D ones: set the columns option to "3d" or "homogeneous"',
+}
 
 # The words that tell src from dst, before or after the axis: x1, src_x, xSource.
 SIDES = (
@@ -57,7 +62,32 @@ NAMINGS = [
     for words in SIDES
     for axes in ({axis: axis for axis in "xyzw"}, {"u": "x", "v": "y"})
 ] + [{"x": "x1", "y": "y1", "z": "z1", "u": "x2", "v": "y2"}]
-COORDINATE_NAMES = frozenset().union(*NAMINGS)
+
+# Ground control points, from an image to a map. These names count only where none of the above give a full set.
+PIXEL_ROWS = (("col", "row"), ("column", "row"), ("pixel", "line"), ("sample", "line"))
+IMAGE_AXES = (
+    *PIXEL_ROWS,
+    ("px", "py"),
+    ("u", "v"),
+    *((f"{word}x", f"{word}y") for word in ("", "pixel", "image", "img", "im")),
+)
+GEOGRAPHIC = (
+    ("easting", "northing"),
+    ("east", "north"),
+    ("e", "n"),
+    ("longitude", "latitude"),
+    *((word, "lat") for word in ("lon", "long", "lng")),
+    ("mapx", "mapy"),
+    ("geox", "geoy"),
+)
+MAP_AXES = (*GEOGRAPHIC, ("worldx", "worldy"), ("x", "y"))
+MAP_NAMINGS = [
+    dict(zip(image + ground, PRESETS["2d"], strict=True))
+    for image in IMAGE_AXES
+    for ground in MAP_AXES
+    if image != ground
+]
+COORDINATE_NAMES = frozenset().union(*NAMINGS, *MAP_NAMINGS)
 UNIT = re.compile(r"[(\[][^()\[\]]*[)\]]\s*$")
 
 
@@ -76,7 +106,17 @@ def namings_of(names: Sequence[str]) -> list[dict[str, str]]:
     known = COORDINATE_NAMES.intersection(map(coordinate_name, names))
     if len(known) < len(PRESETS["2d"]):
         return []
-    return [naming for naming in NAMINGS if {naming.get(name) for name in known}.issuperset(PRESETS["2d"])]
+
+    def full(namings: list[dict[str, str]]) -> list[dict[str, str]]:
+        return [naming for naming in namings if {naming.get(name) for name in known}.issuperset(PRESETS["2d"])]
+
+    return full(NAMINGS) or full(MAP_NAMINGS)
+
+
+def is_image_to_map(names: Sequence[str], roles: Mapping[str, int]) -> bool:
+    """Tell whether the names say that y points down in src and north in dst."""
+    x1, y1, x2, y2 = (coordinate_name(names[roles[role]]) for role in PRESETS["2d"])
+    return (x1, y1) in PIXEL_ROWS and (x2, y2) in GEOGRAPHIC
 
 
 def column_names(source: Source, width: int, header: Sequence[str] | None = None, place: str = "") -> Sequence[str]:
@@ -87,15 +127,11 @@ def column_names(source: Source, width: int, header: Sequence[str] | None = None
         return source.columns
     if header is not None:
         return header
-    if width == 6:
-        raise source.error(
-            'six unnamed columns may be 3D matches or homogeneous 2D ones: set the columns option to "3d" or '
-            f'"homogeneous", or {NAME_THEM}',
-            place,
-        )
-    if width not in (4, 5):
-        raise source.error(f"expected 4, 5 or 6 unnamed columns, one match a row, not {width}; {NAME_THEM}", place)
-    return PRESETS["2d" if width == 4 else "pnp"]
+    if width in UNDECIDED:
+        raise source.error(f"{UNDECIDED[width]}, or {NAME_THEM}", place)
+    if width != len(PRESETS["2d"]):
+        raise source.error(f"expected 4 unnamed columns, one match a row, not {width}; {NAME_THEM}", place)
+    return PRESETS["2d"]
 
 
 def find_roles(source: Source, names: Sequence[str], place: str = "") -> dict[str, int]:
@@ -113,6 +149,10 @@ def find_roles(source: Source, names: Sequence[str], place: str = "") -> dict[st
             raise source.error(f"the columns {names[roles[role]]!r} and {name!r} mean the same; {NAME_THEM}", place)
         if role:
             roles[role] = index
+    if namings[0] in MAP_NAMINGS:
+        depths = {f"{name[:-1]}z" for name in namings[0] if name.endswith("y")}
+        if depths.intersection(map(coordinate_name, names)):
+            raise source.error(f"a z column may make 3D points, or be a height to ignore; {NAME_THEM}", place)
     # Beside a z or a height h, w is a box's width and no homogeneous coordinate.
     heights = {name.replace("w", "h") for name, role in namings[0].items() if role[0] == "w"}
     if {"z1", "z2"} & roles.keys() or heights.intersection(map(coordinate_name, names)):

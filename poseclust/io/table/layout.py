@@ -53,7 +53,7 @@ def find_layout(source: Source, data: bytes) -> Layout:
         return commented
     raise source.error(
         f"found neither a header like x1,y1,x2,y2 nor a row of {MIN_COLUMNS} plain numbers; "
-        "expected UTF-8 text, with no empty cells or thousands separators"
+        "expected UTF-8 text, with no empty cells"
         if data.strip()
         else "the file is empty"
     )

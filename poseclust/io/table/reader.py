@@ -12,12 +12,26 @@ from numpy.typing import NDArray
 
 from ..matchset import MatchSet, build_matches
 from ..source import Source, open_text
-from .cells import SPACES, Record, filled_width, is_number, lines_from, split_records, to_number
-from .columns import EXTRAS, column_names, find_roles, gather
+from .cells import (
+    DOUBTFUL,
+    GROUPED,
+    SPACES,
+    Record,
+    decimal_marks,
+    filled_width,
+    is_number,
+    lines_from,
+    split_records,
+    to_number,
+)
+from .columns import EXTRAS, column_names, find_roles, gather, is_image_to_map, plain
 from .layout import find_layout, is_comment
 
 SUMMARY = re.compile(rb"\b(?:totals?|sum|mean|average)\b", re.I)
-GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+UNIT = re.compile(
+    r"(?i)px|pix|pixels?|[cmnuk\N{MICRO SIGN}]?m|(?:centi|milli|micro|nano|kilo)?met(?:re|er)s?|microns?|voxels?"
+    r"|ft|feet|in|inch(?:es)?|deg|degrees?|\N{DEGREE SIGN}|units?"
+)
 TAIL_BYTES = 4096  # holds the last row of a table
 
 Columns = dict[str, NDArray[Any]]
@@ -28,18 +42,31 @@ class Table:
 
     def __init__(self, source: Source, names: dict[int, Sequence[str]] | None = None) -> None:
         self.source = source
-        self.data = source.read_bytes()
+        self.data = source.read_utf8()
         self.layout = find_layout(source, self.data)
         header, width = self.layout.header, self.layout.width
         place = f"line {self.layout.line}"
         self.names = column_names(source, width, header or (names or {}).get(width), place)
         self.roles = find_roles(source, self.names, place)
+        if header:
+            self._skip_units()
         self._first_record = first = next(self.records(), None)
         for role in EXTRAS.keys() & self.roles.keys():
             if first and not any(cells[self.roles[role]] for _, cells in self.records()):
                 del self.roles[role]
         if first and "labels" in self.roles and not is_number(first[1][self.roles["labels"]]):
             del self.roles["labels"]  # the points' names, not their clusters
+
+    def _skip_units(self) -> None:
+        """Step over a row of units under the header, and ignore the columns whose unit is not the library's."""
+        records = split_records(self.source, self.data, self.layout.first_line, self.layout.delimiter)
+        line, cells = next(records, (0, []))
+        units = {role: "".join(cells[index : index + 1]).strip("()[] ") for role, index in self.roles.items()}
+        if all(UNIT.fullmatch(unit) for role, unit in units.items() if role not in EXTRAS):
+            self.layout = self.layout._replace(line=line)
+            for role, usable in (("angles", ("rad", "radians")), ("noise", (plain(units["x2"]),))):
+                if units.get(role, "").strip("-") and plain(units[role]) not in usable:
+                    del self.roles[role]
 
     def records(self) -> Iterator[Record]:
         """Yield each row's line number and its cells, one a column."""
@@ -70,30 +97,43 @@ class Table:
     def decimal(self) -> str:
         """The decimal mark, from the first number that shows it."""
         delimiter = self.layout.delimiter
-        marks = [mark for mark in ".," if mark != delimiter and mark.encode() in self.data]
+        marks = [mark for mark in ".," if mark.encode() in self.data and (mark != delimiter or b'"' in self.data)]
         if self.source.decimal or not marks or (marks == ["."] and delimiter != ";"):
             return self.source.decimal or "."
         doubtful, has_whole_numbers = None, False
-        for line, cells in self.records():
-            for cell in (cells[index] for index in self.roles.values()):
-                mark = max(".,", key=cell.rfind)
-                if mark not in cell:
-                    has_whole_numbers = True
-                elif not GROUPED.fullmatch(cell):
-                    return mark
-                elif doubtful is None:
-                    doubtful = line, cell, mark
+        for line, cell in self._used_cells():
+            if DOUBTFUL.fullmatch(cell):
+                doubtful = doubtful or (line, cell, cell[-4])
+            elif len(marks := decimal_marks(cell)) == 1:
+                return marks[0]
+            else:
+                has_whole_numbers = True
         if doubtful is None:
             return "."
         line, cell, mark = doubtful
         # Between semicolons, three digits after every mark are a fixed precision, unless some numbers have no mark.
         if has_whole_numbers if delimiter == ";" else mark == ",":
             raise self.source.error(
-                f'the {mark!r} in {cell!r} may mark decimals or thousands: set the decimal option to "{mark}", '
-                "or remove the thousands separators",
+                f"the {mark!r} in {cell!r} may mark decimals or thousands: set the decimal option to the mark "
+                'of decimals, "." or ","',
                 f"line {line}",
             )
         return mark
+
+    def _used_cells(self) -> Iterator[tuple[int, str]]:
+        return ((line, cells[index]) for line, cells in self.records() for index in self.roles.values())
+
+    def ungrouped(self, cell: str) -> str:
+        """Drop a number's thousands separators."""
+        found = GROUPED[self.decimal].fullmatch(cell)
+        return cell.replace(found[1], "") if found and (self._groups_digits or not DOUBTFUL.fullmatch(cell)) else cell
+
+    @cached_property
+    def _groups_digits(self) -> bool:
+        """Whether the other mark is known to set off thousands, and not decimals typed by another hand."""
+        return self.source.decimal is not None or any(
+            GROUPED[self.decimal].fullmatch(cell) and not DOUBTFUL.fullmatch(cell) for _, cell in self._used_cells()
+        )
 
     def numbers(self) -> tuple[Columns, NDArray[np.int64]]:
         """Read the columns that have a role, and the line of each row."""
@@ -153,7 +193,7 @@ class Table:
         values, lines = array("d"), array("q")
         for line, cells in self.records():
             values.extend(
-                to_number(self.source, cells[index], self.decimal, line, self.names[index])
+                to_number(self.source, self.ungrouped(cells[index]), self.decimal, line, self.names[index])
                 for index in self.roles.values()
             )
             lines.append(line)
@@ -171,5 +211,8 @@ class Table:
 
 def read_table(source: Source) -> MatchSet:
     """Read a table with one match a row."""
-    columns, lines = Table(source).numbers()
-    return build_matches(source, gather(columns), lines, unit="line")
+    table = Table(source)
+    columns, lines = table.numbers()
+    return build_matches(
+        source, gather(columns), lines, unit="line", mirrored=is_image_to_map(table.names, table.roles)
+    )
