@@ -1,5 +1,6 @@
 """Where matches come from: the file, how to read it, its limits and its errors."""
 
+import codecs
 import io
 import os
 import sys
@@ -11,7 +12,6 @@ from typing import BinaryIO
 
 MAX_MATCHES = 5_000_000
 MAX_BYTES = 2**31  # over 400 bytes a match; binds whatever is loaded whole, so not the size of a database
-TEXT_PROBE = 1024  # bytes in which UTF-16 has shown a NUL
 STANDARD_INPUT = "standard input"
 
 StrPath = str | os.PathLike[str]
@@ -102,8 +102,8 @@ class Source:
     def read_utf8(self) -> bytes:
         """Load the bytes of a text file."""
         data = self.read_bytes()
-        if b"\0" in data[:TEXT_PROBE]:
-            raise self.error("it holds NUL bytes, so it is UTF-16 or no text at all; save it as UTF-8")
+        if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or b"\0" in data[:2]:
+            raise self.error("it starts as UTF-16 text does; save it as UTF-8")
         return data
 
 

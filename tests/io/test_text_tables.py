@@ -30,6 +30,8 @@ HEADER = "x1,y1,x2,y2\n"
         ("% columns: x1 y1 x2 y2\n" + ROWS, [2, 3]),
         ("2\n" + ROWS, [2, 3]),
         (f"{HEADER}px,px,m,m\n{ROWS}", [3, 4]),
+        (f"{HEADER}-,-,-,-\n{ROWS}", [3, 4]),
+        (f"name,{HEADER}a\0,{FIRST}\nb,{SECOND}", [2, 3]),
         (f"id,{HEADER},[pixels],[pixels],(m),(m)\n\na,{FIRST}\nb,{SECOND}", [4, 5]),
         (f'{HEADER}1.5,-2.25,"500,000.123456789","6,000,000.5"\n{SECOND}', [2, 3]),
         ("1,5;-2,25;500.000,123456789;6.000.000,5\n3;4;7;8", [1, 2]),

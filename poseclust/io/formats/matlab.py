@@ -1,10 +1,11 @@
 """MATLAB .mat files up to version 7, including cpselect's sessions and the files of AdelaideRMF."""
 
 import io
+import struct
 import zlib
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,63 +17,71 @@ from .arrays import NamedArrays, check_indices, read_named
 
 HEADER = 128  # bytes, of which the last two show the byte order
 COMPRESSED = 15  # the type of an element that zlib has packed
+CELL, STRUCT, MATRIX, OBJECT = 1, 2, 6, 17  # classes
 MOST_ELEMENTS = 16  # of a cell or struct array whose parts are listed
 CPSTRUCT = ("inputPoints", "basePoints", "inputBasePairs")
 
 
+class Variable(NamedTuple):
+    """One variable, still packed."""
+
+    file: bytes  # a .mat file that holds it
+    size: int  # in bytes, once unpacked
+    kind: int  # MATLAB's class
+
+
 def read_matlab(source: Source) -> MatchSet:
     """Read known variables, or else the one struct that has known fields. Others, such as images, stay packed."""
-    files, kinds = _variables(source)
+    from scipy.io import loadmat
+
+    variables = _variables(source)
 
     @cache
     def load(name: str) -> NDArray[Any]:
-        from scipy.io import loadmat
-
+        source.check_bytes(variables[name].size, f"the unpacked variable {name!r}")
         with source.blame(Exception, place=f"variable {name!r}"):
-            source.check_bytes(_unpacked_size(files[name]), f"the unpacked variable {name!r}")
-            return np.asarray(loadmat(io.BytesIO(files[name]), variable_names=[name])[name])
+            return np.asarray(loadmat(io.BytesIO(variables[name].file), variable_names=[name])[name])
 
-    containers = [name for name in files if kinds[name] in ("struct", "cell")]
-    variables = NamedArrays(source, [name for name in files if name not in containers], load)
+    containers = [name for name, each in variables.items() if each.kind in (CELL, STRUCT)]
+    matrices = NamedArrays(source, [name for name in variables if name not in containers], load)
     chosen = source.arrays
-    if set(chosen) <= set(variables.names) if chosen else _is_known(variables):
-        return _read(variables)
+    if set(chosen) <= set(matrices.names) if chosen else _is_known(matrices):
+        return _read(matrices)
 
     parts = {path: part for name in containers for path, part in _parts(name, load(name))}
     structs: dict[str, dict[str, NDArray[Any]]] = {}
     for path, part in parts.items():
-        struct, _, field = path.rpartition(".")
-        structs.setdefault(struct, {})[field] = part
-    scopes = (NamedArrays(source, fields, fields.__getitem__) for struct, fields in structs.items() if struct)
+        owner, _, field = path.rpartition(".")
+        structs.setdefault(owner, {})[field] = part
+    scopes = (NamedArrays(source, fields, fields.__getitem__) for owner, fields in structs.items() if owner)
     if not chosen and len(known := list(filter(_is_known, scopes))) == 1:
         return _read(known[0])
-    return read_named(
-        NamedArrays(source, [*variables.names, *parts], lambda name: parts[name] if name in parts else load(name))
-    )
+    names = [*matrices.names, *parts]
+    return read_named(NamedArrays(source, names, lambda name: parts[name] if name in parts else load(name)))
 
 
-def _variables(source: Source) -> tuple[dict[str, bytes], dict[str, str]]:
-    """Give each variable as a file of its own, and its class. Objects, which only MATLAB can read, are left out."""
+def _variables(source: Source) -> dict[str, Variable]:
+    """List the variables. Objects, which only MATLAB can read, are left out; `whosmat` fails on them."""
     from scipy.io.matlab import matfile_version, varmats_from_mat, whosmat
 
     data = source.read_bytes()
     if data.startswith(b"MATLAB 7.3"):
         raise source.error("version 7.3 files are not read; save it with save(..., '-v7')")
     with source.blame(Exception):  # SciPy has no one error for a damaged file
-        if matfile_version(io.BytesIO(data))[0] == 0:  # version 4 has no objects, and cannot be split
-            pieces = [data]
-        else:  # SciPy calls an object "None", and its data has no name
-            pieces = [file.getvalue() for name, file in varmats_from_mat(io.BytesIO(data)) if name not in ("", "None")]
-        listed = [(name, piece, kind) for piece in pieces for name, _, kind in whosmat(io.BytesIO(piece))]
-    return {name: piece for name, piece, _ in listed}, {name: kind for name, _, kind in listed}
+        if matfile_version(io.BytesIO(data))[0] == 0:  # version 4 has only matrices, and packs none
+            return {name: Variable(data, len(data), MATRIX) for name, *_ in whosmat(io.BytesIO(data))}
+        variables = {name: _variable(file.getvalue()) for name, file in varmats_from_mat(io.BytesIO(data))}
+    return {name: each for name, each in variables.items() if name and each.kind != OBJECT}
 
 
-def _unpacked_size(file: bytes) -> int:
-    """Read it from the tag of a file's one variable: four bytes of type, then four of size."""
-    order: Any = {b"IM": "little", b"MI": "big"}.get(file[HEADER - 2 : HEADER])
-    if order is None or int.from_bytes(file[HEADER : HEADER + 4], order) != COMPRESSED:
-        return len(file)
-    return int.from_bytes(zlib.decompressobj().decompress(file[HEADER + 8 :], 8)[4:], order)
+def _variable(file: bytes) -> Variable:
+    """Its element starts with five words: its type and size, the type and size of its flags, and those flags."""
+    words = struct.Struct("<5I" if file[HEADER - 2 : HEADER] == b"IM" else ">5I")
+    start = file[HEADER : HEADER + words.size]
+    if words.unpack(start)[0] == COMPRESSED:
+        start = zlib.decompressobj().decompress(memoryview(file)[HEADER + 8 :], words.size)
+    _, size, _, _, flags = words.unpack(start)
+    return Variable(file, size, flags & 0xFF)
 
 
 def _parts(path: str, value: Any) -> Iterator[tuple[str, NDArray[Any]]]:

@@ -30,7 +30,7 @@ from .layout import find_layout, is_comment
 SUMMARY = re.compile(rb"\b(?:totals?|sum|mean|average)\b", re.I)
 UNIT = re.compile(
     r"(?i)px|pix|pixels?|[cmnuk\N{MICRO SIGN}]?m|(?:centi|milli|micro|nano|kilo)?met(?:re|er)s?|microns?|voxels?"
-    r"|ft|feet|in|inch(?:es)?|deg|degrees?|\N{DEGREE SIGN}|units?"
+    r"|ft|feet|in|inch(?:es)?|deg|degrees?|\N{DEGREE SIGN}|units?|-+"
 )
 TAIL_BYTES = 4096  # holds the last row of a table
 
