@@ -87,15 +87,7 @@ class MatchFile:
         return f"set the pair option to one of {', '.join(pairs)}" if pairs else "the file holds none"
 
 
-def open_matches(
-    path: StrPath,
-    *,
-    format: str | None = None,
-    columns: str | Sequence[str] | None = None,
-    decimal: str | None = None,
-    arrays: str | Sequence[str] | None = None,
-    features: StrPath | Sequence[StrPath] | None = None,
-) -> MatchFile:
+def open_matches(path: StrPath, **options: Unpack[ReadOptions]) -> MatchFile:
     """Open a file of matches, to list its pairs and read each on its own.
 
     Parameters
@@ -127,9 +119,7 @@ def open_matches(
     ImportError
         If the format needs an extra that is not installed.
     """
-    return MatchFile(
-        locate_matches(path, format=format, columns=columns, decimal=decimal, arrays=arrays, features=features)
-    )
+    return MatchFile(locate_matches(path, **options))
 
 
 def locate_matches(

@@ -32,6 +32,7 @@ UNIT = re.compile(
     r"(?i)px|pix|pixels?|[cmnuk\N{MICRO SIGN}]?m|(?:centi|milli|micro|nano|kilo)?met(?:re|er)s?|microns?|voxels?"
     r"|ft|feet|in|inch(?:es)?|deg|degrees?|\N{DEGREE SIGN}|units?|-+"
 )
+QUOTED_COMMA = re.compile(rb'"[^",\r\n]*\d,\d[\d.,]*"')
 TAIL_BYTES = 4096  # holds the last row of a table
 
 Columns = dict[str, NDArray[Any]]
@@ -97,8 +98,9 @@ class Table:
     def decimal(self) -> str:
         """The decimal mark, from the first number that shows it."""
         delimiter = self.layout.delimiter
-        marks = [mark for mark in ".," if mark.encode() in self.data and (mark != delimiter or b'"' in self.data)]
-        if self.source.decimal or not marks or (marks == ["."] and delimiter != ";"):
+        has_commas = QUOTED_COMMA.search(self.data) if delimiter == "," else b"," in self.data
+        has_points = delimiter == ";" and b"." in self.data  # elsewhere, a point alone marks decimals
+        if self.source.decimal or not (has_commas or has_points):
             return self.source.decimal or "."
         doubtful, has_whole_numbers = None, False
         for line, cell in self._used_cells():
