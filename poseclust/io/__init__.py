@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .atomic import atomic_write
+from .files import MatchFile, iter_matches, open_matches, read_matches
+from .formats import FORMATS
 from .matchset import MatchSet
-from .reading import MatchFile, iter_matches, open_matches, read_matches
-from .registry import FORMATS
 from .source import MatchFileError
 from .writing import write_inliers, write_table
 
@@ -33,7 +33,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Results bring in Numba, which reading matches does not need."""
+    """Results bring in Numba and msgspec, which reading matches does not need."""
     if name not in ("Outcome", "iter_results", "load_result", "save_result"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(".results", __name__), name)

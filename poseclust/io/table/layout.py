@@ -5,9 +5,9 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from ..source import Source, open_text
 from .cells import DELIMITERS, DIGIT_GROUPS, SPACES, filled_width, is_number, split_line
 from .columns import COORDINATE_NAMES, NAME_THEM, coordinate_name, namings_of
-from .source import Source, open_text
 
 MAX_PREAMBLE = 1000  # lines of titles and comments above a table
 MIN_COLUMNS = 4
@@ -53,7 +53,7 @@ def find_layout(source: Source, data: bytes) -> Layout:
         return commented
     raise source.error(
         f"found neither a header like x1,y1,x2,y2 nor a row of {MIN_COLUMNS} plain numbers; "
-        "expected UTF-8 text, with no empty cells or thousands separators"
+        "expected UTF-8 text, with no empty cells"
         if data.strip()
         else "the file is empty"
     )

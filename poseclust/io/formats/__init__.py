@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import NamedTuple, Protocol
 
+from ..matchset import MatchSet
+from ..source import Pair, Source
+from ..table import read_table
 from . import bigwarp, qgis
 from .colmap import ColmapDatabase
 from .hloc import HlocMatches
 from .hugin import HuginProject, remove_points
 from .json_files import read_json
-from .matchset import MatchSet
 from .matlab import read_matlab
 from .numpy_files import read_npy, read_npz
-from .source import Pair, Source
-from .table import read_table
 
 HEAD_BYTES = 16384  # reaches past the #CRS line of a QGIS file
 
@@ -39,15 +39,16 @@ class Format(NamedTuple):
     open: Callable[[Source], MatchSet | Collection]
     drop_lines: Callable[[Source, Iterable[int]], bytes] | None = None
     many_pairs: bool = False  # whether `open` gives a Collection
+    named_arrays: bool = False  # whether the arrays option can choose among them
 
 
 FORMATS = {
     "npy": Format((".npy",), rb"\x93NUMPY", read_npy),
-    "npz": Format((".npz",), rb"PK\x03\x04", read_npz),
-    "matlab": Format((".mat",), rb"MATLAB \d\.\d MAT-file", read_matlab),
+    "npz": Format((".npz",), rb"PK\x03\x04", read_npz, named_arrays=True),
+    "matlab": Format((".mat",), rb"MATLAB \d\.\d MAT-file", read_matlab, named_arrays=True),
     "colmap": Format((".db",), rb"SQLite format 3\0", ColmapDatabase, many_pairs=True),
     "hloc": Format((".h5", ".hdf5"), rb"\x89HDF", HlocMatches, many_pairs=True),
-    "json": Format((".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json),
+    "json": Format((".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json, named_arrays=True),
     "hugin": Format(
         (".pto",), rb"(?s)# hugin project|(?:.*\n)?c n\d+ N\d+ ", HuginProject, remove_points, many_pairs=True
     ),

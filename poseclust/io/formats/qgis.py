@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from .columns import plain
-from .matchset import MatchSet
-from .source import Source
+from ..matchset import MatchSet
+from ..source import Source
+from ..table import Table
+from ..table.columns import plain
 from .switched import read_switched, switch_off
-from .table import Table
 
 COLUMNS = ("mapX", "mapY", "sourceX", "sourceY", "enable", "dX", "dY", "residual")
 SIGNATURE = rb"(?is).*?\bmapX\W+mapY\W+(?:source|pixel)X\W+(?:source|pixel)Y\W+enable"
@@ -20,7 +20,7 @@ def _open(source: Source) -> tuple[Table, int | None]:
 
 def read_qgis(source: Source) -> MatchSet:
     """Read the enabled points. QGIS stores minus the pixel row."""
-    return read_switched(*_open(source), negate_src_y=True)
+    return read_switched(*_open(source), image_to_map=True)
 
 
 def disable_points(source: Source, lines: Iterable[int]) -> bytes:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from .cells import to_number
-from .matchset import MatchSet, build_matches
-from .source import Pair, Source, open_text
+from ..matchset import MatchSet, build_matches
+from ..source import Pair, Source, open_text
+from ..table.cells import to_number
 
 IMAGE_NAME = re.compile(r'\sn"([^"]*)"')
 WHOLE_NUMBER = re.compile(r"\d{1,9}", re.ASCII)
@@ -21,7 +21,7 @@ class HuginProject:
         self.source = source
         self.points: dict[tuple[int, int], list[tuple[int, str]]] = defaultdict(list)
         files = []
-        for number, line in enumerate(open_text(source.read_bytes()), 1):
+        for number, line in enumerate(open_text(source.read_utf8()), 1):
             kind = line.split(maxsplit=1)[:1]
             if kind == ["i"]:
                 found = IMAGE_NAME.search(line)
