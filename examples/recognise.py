@@ -5,7 +5,6 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import poseclust
-from poseclust import plot
 from poseclust.recognition.sample import paste
 
 rng = np.random.default_rng(0)
@@ -25,23 +24,30 @@ templates = {"tea": doodle(300, 300, (250, 225, 160), 22), "soap": doodle(300, 3
 scene = 0.3 * doodle(960, 640, 255, 70).astype(np.float32) + 165
 for name, outline in [
     ("tea", [(60, 70), (330, 120), (330, 440), (70, 350)]),
-    ("soap", [(330, 120), (570, 50), (560, 320), (330, 440)]),
+    ("soap", [(345, 120), (580, 50), (570, 320), (345, 420)]),
     ("tea", [(720, 50), (915, 125), (850, 335), (630, 265)]),
     ("soap", [(660, 370), (890, 390), (915, 600), (640, 590)]),
     ("tea", [(395, 600), (420, 430), (590, 440), (610, 610)]),
 ]:
     paste(scene, templates[name], outline)
 scene = rng.normal(cv2.GaussianBlur(scene, (0, 0), 0.6), 3).clip(0, 255).astype(np.uint8)
-covered = scene.copy()
-covered[215:300, 20:930] = 200
 
-recognizer = poseclust.Recognizer(templates, ratio=0.9)  # a loose ratio test lets many wrong matches through
-figure, panels = plt.subplots(1, 2, figsize=(12, 4.3), layout="constrained")
-for ax, title, picture in zip(panels, ("", ", partly hidden"), (scene, covered[::-1, ::-1]), strict=True):
-    found = recognizer.detect(picture)
-    print(found)
-    plot.matches(found.clustering, found.matches.dst, image=picture, legend=False, ax=ax)
-    plot.outlines(found.clustering, names=[each.name for each in found], magnify=20, ax=ax)
-    wrong = np.mean(~found.clustering.inliers)
-    ax.set(title=f"{len(found)} objects{title}; {wrong:.0%} of the matches are outliers", xticks=[], yticks=[])
+found = poseclust.Recognizer(templates).detect(scene)
+print(found)
+
+figure, panels = plt.subplot_mosaic(
+    [[name, "scene"] for name in templates], width_ratios=[1, 3.4], figsize=(9.6, 5.2), layout="constrained"
+)
+colours = {"tea": "#c24e00", "soap": "#0060a8"}
+for name, picture in (templates | {"scene": scene}).items():
+    panels[name].imshow(picture)
+    panels[name].set_title(f"Template: {name}" if name in templates else f"{len(found)} objects found", size=15)
+    panels[name].set_axis_off()
+for each in found:
+    colour = colours[each.name]
+    panels["scene"].fill(*each.outline.T, fill=False, edgecolor=colour, linewidth=4)
+    plate = {"facecolor": colour, "edgecolor": "white", "boxstyle": "round"}
+    panels["scene"].text(
+        *each.centre, each.name, color="white", size=20, weight="bold", ha="center", va="center", bbox=plate
+    )
 figure.savefig("recognise.png")
