@@ -19,6 +19,8 @@ SUITES = {
     "reading": "reading",
     "batch": "batch",
     "templates": "recognition",
+    "catalogue": "recognition",
+    "scans": "recognition",
     "public": "public",
     "photographs": "recognition",
 }

@@ -1,6 +1,10 @@
 """Accuracy and time of recognition."""
 
+import multiprocessing
+import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -8,7 +12,8 @@ import numpy as np
 import poseclust
 from poseclust.recognition.sample import paste
 
-from .measure import Table, timed
+from . import objects
+from .measure import Table, timed, timed_each
 
 STAGES = ("features, ms", "matching, ms", "clustering, ms")
 SIDE, PRESENT = 120, 5  # of a synthetic template; how many of them the scene holds
@@ -83,3 +88,65 @@ def templates(options):
         pictures, scene = _synthetic_pictures(count, rng)
         found, stages = _timed_detect(poseclust.Recognizer(pictures), scene)
         table.add(count, len(result.poses), cost, len(found), *stages)
+
+
+def _search(path, scenes, exhaustive):
+    """Run in a process of its own: each scene's detections, the first and the mean matching time, and the peak GiB."""
+    recognizer = poseclust.Recognizer.load(path, exhaustive=exhaustive)
+    described = [recognizer.describe(scene) for scene in scenes]
+    first = None if exhaustive else timed(recognizer.match, described[0], repeats=1)[1]
+    matches, cost = timed_each(recognizer.match, described, repeats=1)
+    found = {
+        (index, each.name, *each.centre.round()) for index, m in enumerate(matches) for each in recognizer.locate(m)
+    }
+    status = Path("/proc/self/status")
+    peak = int(status.read_text().split("VmHWM:")[1].split()[0]) / 2**20 if status.exists() else None
+    return found, first, cost, peak
+
+
+def catalogue(options):
+    present = [0, 0, 1, 2, 9, 17, 30, 30]  # copies, and look-alikes of one family
+    columns = "found", "lost", "matching, ms", "first search, ms", "exhaustive, ms", "peak GiB", "file, MB"
+    table = Table(f"A catalogue, and two scenes of {len(present)} packages; times are for one", "templates", *columns)
+    rng, recognizer = np.random.default_rng(options.seed), poseclust.Recognizer()
+    scenes = [objects.shelf(present, rng) for _ in range(2)]
+    workers = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as folder, workers:
+        path = Path(folder, "catalogue.npz")
+        for count in (count for count in (50, 1000) if count <= options.largest):
+            for number in range(len(recognizer.names), count):
+                recognizer.add(objects.package(number))
+            recognizer.save(path)
+            every, _, slow, _ = workers.submit(_search, path, scenes, True).result()
+            found, first, cost, peak = workers.submit(_search, path, scenes, False).result()
+            table.add(count, len(found), len(every - found), cost, first, slow, peak, path.stat().st_size / 1e6)
+
+
+def _corner_errors(poses, true):
+    """For each pose, the mean distance of its corners from where `true` puts them."""
+    return [pose.distances(pose.corners, pose.corners @ true[:3, :3].T + true[:3, 3]).mean() for pose in poses]
+
+
+def scans(options):
+    parts, count = (
+        [objects.BRACKET, objects.LOOK_ALIKE, objects.BRACKET, objects.BRACKET],
+        min(20, options.largest // 20),
+    )
+    columns = "brackets found", "look-alikes taken", "median corner error, mm", "ms"
+    table = Table(f"{count} cluttered scans, each of three brackets and a look-alike", "scan", "given", *columns)
+    for name, viewpoint in (("all round", None), ("from one side", np.array([200.0, 0, 800]))):
+        rng = np.random.default_rng(options.seed)
+        made = [objects.scan(parts, rng, viewpoint) for _ in range(count)]
+        for given, calls in (("matches", [m for m, _, _ in made]), ("and clouds", [m | c for m, c, _ in made])):
+            poseclust.find_objects(**calls[0])
+            results, cost = timed_each(lambda call: poseclust.find_objects(**call), calls, repeats=1)
+            errors = np.array(
+                [
+                    [min(_corner_errors(result.poses, true), default=np.inf) for true in truth]
+                    for result, (_, _, truth) in zip(results, made, strict=True)
+                ]
+            )
+            found, real = errors < 10, np.array([part is objects.BRACKET for part in parts])
+            table.add(
+                name, given, int(found[:, real].sum()), int(found[:, ~real].sum()), np.median(errors[:, real]), cost
+            )

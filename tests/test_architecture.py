@@ -9,7 +9,7 @@ PACKAGE = Path(poseclust.__file__).parent
 # Each part may import those before it.
 LAYERS = (
     *("extras", "parallel", "kernels", "models", "bayes", "inputs", "field", "clusters", "results", "api"),
-    *("estimator", "opencv", "plot", "recognition", "io", "batch", "cli", "__main__"),
+    *("estimator", "opencv", "plot", "io", "recognition", "batch", "cli", "__main__"),
 )
 
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import demo, detect, find, fit, match, warmup
+from . import catalogue, demo, detect, find, fit, match, warmup
 from .running import Status, guarded
 from .terminal import examples
 
@@ -34,6 +34,7 @@ def register(command: Callable[..., Status | None], epilog: str | None = None) -
 register(find.find, find.EXAMPLES)
 register(fit.fit, fit.EXAMPLES)
 register(detect.detect, detect.EXAMPLES)
+register(catalogue.catalogue, catalogue.EXAMPLES)
 register(match.match, match.EXAMPLES)
 register(demo.demo)
 register(warmup.warmup)

@@ -1,8 +1,7 @@
 """``poseclust detect``: which templates are in a photograph, how often, and where."""
 
 import sys
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -16,19 +15,17 @@ if TYPE_CHECKING:
 
 EXAMPLES = examples(
     "poseclust detect shelf.jpg products/*.jpg --plot found.png",
+    "poseclust detect shelf.jpg --catalogue products.npz",
     "poseclust detect page.png logo.png --model similarity --json",
 )
 
 
-def _named(paths: list[str]) -> dict[str, str]:
-    """Each template by its file's stem, or by its whole path if the stems do not tell them apart."""
-    by_stem = {PurePath(path).stem: path for path in paths}
-    return by_stem if len(by_stem) == len(set(paths)) else {path: path for path in paths}
-
-
 def _summary(found: "Detections") -> str:
     if not found:
-        return f"No object: {explain(found.reason or 'none was found')}."
+        reason = explain(found.reason or "none was found")
+        return (
+            f"No object: {reason.replace('keep_partial=True', '--keep-partial').replace('min_cover', '--min-cover')}."
+        )
     return summary(found.clustering).replace(counted(len(found), "pose"), counted(len(found), "object"), 1)
 
 
@@ -60,9 +57,21 @@ def _print_json(found: "Detections", names: tuple[str, ...]) -> None:
 
 def detect(
     scene: Annotated[str, Argument(metavar="SCENE", help="The photograph to search.")],
-    templates: Annotated[list[str], Argument(metavar="TEMPLATE...", help="A picture of each flat object.")],
+    templates: Annotated[
+        list[str] | None, Argument(metavar="[TEMPLATE]...", help="A picture of each flat object.")
+    ] = None,
+    catalogue: Annotated[
+        str | None, Option("--catalogue", metavar="FILE", help="Templates saved by poseclust catalogue.")
+    ] = None,
     model: pictures.Model = "homography",
     ratio: pictures.Ratio = 0.8,
+    exhaustive: Annotated[
+        bool, Option("--exhaustive", help="Match every template, where an index would pick among many.")
+    ] = False,
+    min_cover: Annotated[
+        float | None,
+        Option("--min-cover", metavar="SHARE", help="How much of a template must match: by default a third."),
+    ] = None,
     keep_partial: Annotated[
         bool, Option("--keep-partial", help="Also report objects of which only a part matches the template.")
     ] = False,
@@ -76,10 +85,20 @@ def detect(
     """Find every copy of the templates in a photograph."""
     from ..recognition import Recognizer, read_image
 
-    picture = None if plot is None else pictures.Picture(plot, [scene, *templates])
+    if not (templates or catalogue):
+        raise ValueError("there is no template to look for; give pictures of them, or --catalogue")
+    if keep_partial and min_cover is not None:
+        raise ValueError("give either --keep-partial or --min-cover")
+    paths = templates or []
+    picture = None if plot is None else pictures.Picture(plot, filter(None, [scene, catalogue, *paths]))
     image = read_image(scene)
-    recognizer = Recognizer(_named(templates), model=model, ratio=ratio)
-    found = recognizer.detect(image, keep_partial=keep_partial, threshold=threshold, max_poses=max_poses, seed=seed)
+    settings: dict[str, Any] = {"model": model, "ratio": ratio, "exhaustive": exhaustive}
+    recognizer = Recognizer.load(catalogue, **settings) if catalogue else Recognizer(**settings)
+    for name, path in pictures.named(paths).items():
+        recognizer.add(path, name)
+    found = recognizer.detect(
+        image, min_cover=min_cover, keep_partial=keep_partial, threshold=threshold, max_poses=max_poses, seed=seed
+    )
     if picture:
         pictures.draw_detections(picture.axes(*image.size), found, pictures.shown(image))
         picture.save(overwrite)

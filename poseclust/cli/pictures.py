@@ -52,6 +52,12 @@ class Picture:
         say(f"Saved {self.path}")
 
 
+def named(paths: list[str]) -> dict[str, str]:
+    """Each template by its file's stem, or by its whole path if the stems do not tell them apart."""
+    by_stem = {PurePath(path).stem: path for path in paths}
+    return by_stem if len(by_stem) == len(set(paths)) else {path: path for path in paths}
+
+
 def shown(image: "Image") -> Any:
     """The pixels to draw, with their transparency."""
     import numpy as np

@@ -1,161 +1,144 @@
-"""Poses compete for a place in the scene, and each must cover enough of its template to be more than a shared logo."""
+"""Claims compete for the scene, and each must show enough of its template to be more than a shared logo."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from ..kernels.records import Array
 from ..results import Pose
+from .claims import Claim
+from .clouds import within_hull
+from .cover import cover
 
-_REACH = 0.7  # a match supports its surroundings to this share of the spacing that the pose's matches would have
-_SAME_OBJECT = 0.35  # one template's poses are one object if their corners are this close, as a share of its size
-_SAME_PLACE = 0.5  # the share of its matches amid a stronger pose's at which a pose loses the place
-_LEAST_COVER = 0.25  # of the template's matched points that are in view
-_FAINT = 20.0  # log odds below which a flat template needs twice that cover
-_LEAST_OF_BEST = 0.75  # of the cover that the template's best copy in this scene has
-# A pose that covers less than that is hidden by something unknown, and no shared logo, if its matches still span
-# this share of the template, and that share times its share of the best copy's odds reaches the second number.
-_HIDDEN_SPAN, _HIDDEN_WEIGHT = 0.35, 0.125
-_IN_FRONT = 0.25  # a pose with this share of its matches inside another's outline is not hidden by it
-_MOST_POINTS = 256  # of a pose or a template, which are enough to judge cover
+# Midway between an object that is half hidden and a logo, taken to fill a sixth of its template.
+MIN_COVER = 1 / 3
+_DECISIVE = 2.0  # standard deviations by which two Poisson counts of matches must differ
+_SATURATED = 0.5  # with more of its keypoints matched, the template limits the count, and not the scene
+_MOST_EXCUSED = 0.5  # of a template; a logo alone would otherwise pass wherever the rest is hidden
+_FACING = 0.5  # the share of a solid that faces a viewer
 
 
-def _thinned(rows: Array) -> Array:
-    return rows[:: 1 + len(rows) // _MOST_POINTS]
+class Refusal(NamedTuple):
+    """A pose that shows too little of its template."""
+
+    pose: Pose
+    cover: float
+    needed: float
 
 
-def _extent(points: Array) -> float:
-    """The side of a cube over which points would be as widely spread."""
-    offsets = points - points.sum(axis=0) / len(points)
-    return math.sqrt(12 * np.vdot(offsets, offsets) / points.size)
+def _neighbours(claims: list[Claim]) -> dict[Claim, list[Claim]]:
+    """For each claim, the others whose matches span a box that meets its own."""
+    lows = np.array([claim.points.min(axis=0) - claim.pose.noise for claim in claims])
+    highs = np.array([claim.points.max(axis=0) + claim.pose.noise for claim in claims])
+    meets: Array = np.all((lows[:, None] <= highs) & (highs[:, None] >= lows), axis=2)
+    np.fill_diagonal(meets, False)
+    return {claim: [claims[index] for index in row.nonzero()[0]] for claim, row in zip(claims, meets, strict=True)}
 
 
-def _near(points: Array, support: Array, extent: float) -> Array:
-    reach = _REACH * extent / len(support) ** (1 / points.shape[1])
-    return cdist(support, points, "sqeuclidean").min(axis=0) < reach**2
+def _beats(claim: Claim, rival: Claim) -> bool:
+    """Whether a claim explains a place better than its rival.
 
-
-@dataclass(eq=False)
-class _Claim:
-    """The poses of one template on one object: a box that is not flat, or is printed differently, gives several."""
-
-    pose: Pose  # the strongest
-    rows: Array
-    log_odds: float
-    outline: Array
-    size: float
-
-    def encloses(self, points: Array) -> Array:
-        if self.outline.shape != (4, 2):
-            return ((points >= self.outline.min(axis=0)) & (points <= self.outline.max(axis=0))).all(axis=1)
-        edges, offsets = self.outline[[1, 2, 3, 0]] - self.outline, points[:, None] - self.outline
-        return np.abs(np.sign(edges[:, 0] * offsets[..., 1] - edges[:, 1] * offsets[..., 0]).sum(axis=1)) == 4
-
-
-def _claims(candidates: list[Pose]) -> list[_Claim]:
-    by_template: dict[int | None, list[_Claim]] = {}
-    for pose in candidates:
-        outline, claims = pose.outline, by_template.setdefault(pose.template, [])
-        assert outline is not None and pose.log_odds is not None
-        for claim in claims:
-            gaps = outline - claim.outline
-            if np.vdot(gaps, gaps) < len(gaps) * (_SAME_OBJECT * claim.size) ** 2:
-                claim.rows, claim.log_odds = np.concatenate([claim.rows, pose.indices]), claim.log_odds + pose.log_odds
-                break
-        else:
-            claims.append(_Claim(pose, pose.indices, pose.log_odds, outline, _extent(outline) / math.sqrt(3)))
-    return sorted((claim for claims in by_template.values() for claim in claims), key=lambda claim: -claim.log_odds)
-
-
-def _holders(claims: list[_Claim], dst: Array) -> tuple[list[_Claim], dict[_Claim, list[_Claim]]]:
-    """The claims that no stronger one displaces, and for each the others whose outlines come near it."""
-    lows, highs = np.array([[claim.outline.min(axis=0), claim.outline.max(axis=0)] for claim in claims]).transpose(
-        1, 0, 2
-    )
-    meets = ((lows[:, None] < highs) & (highs[:, None] > lows)).all(axis=2)
-    beside: dict[_Claim, list[_Claim]] = {}
-    for index, claim in enumerate(claims):
-        own = dst[_thinned(claim.rows)]
-        stronger = [claims[other] for other in meets[index, :index].nonzero()[0] if claims[other] in beside]
-        if not any(
-            np.count_nonzero(_near(own, dst[_thinned(other.rows)], other.size)) > _SAME_PLACE * len(own)
-            for other in stronger
-        ):
-            beside[claim] = stronger
-            for other in stronger:
-                beside[other].append(claim)
-    return list(beside), beside
-
-
-def _cover(claim: _Claim, others: list[_Claim], matched: Array, src: Array, dst: Array, scene: Array) -> float:
-    """The share of its template's `matched` points that the claim supports, of those that are in view."""
-    rows = _thinned(claim.rows)
-    supported = _near(matched, src[rows], _extent(matched))
-    held = int(np.count_nonzero(supported))
-    if held > _LEAST_OF_BEST * len(matched):  # enough, whatever is hidden
-        return held / len(matched)
-    bare = claim.pose.transform(matched[~supported])
-    in_view, centre = ((bare >= scene[0]) & (bare <= scene[1])).all(axis=1), claim.outline.mean(axis=0)
-    in_view |= ((centre < scene[0]) | (centre > scene[1])).any()  # the edge excuses only what is mostly inside
-    for other in others:
-        if np.count_nonzero(other.encloses(dst[rows])) < _IN_FRONT * len(rows):
-            in_view &= ~other.encloses(bare)
-    # What is hidden excuses a pose, but only up to the cover that is enough.
-    return min(held / max(held + int(np.count_nonzero(in_view)), len(matched) / 2), _LEAST_OF_BEST)
-
-
-def _span(points: Array) -> float:
-    """A measure of the area or volume over which points are spread."""
-    return math.sqrt(abs(np.linalg.det(np.cov(points.T))))
-
-
-def _is_hidden(claim: _Claim, best: _Claim, matched: Array, src: Array) -> bool:
-    span = _span(src[claim.rows]) / (_span(matched) or math.inf)
-    return span >= _HIDDEN_SPAN and span * claim.log_odds >= _HIDDEN_WEIGHT * best.log_odds
-
-
-def _whole_enough(
-    claims: list[_Claim], beside: dict[_Claim, list[_Claim]], matched: dict[int, Array], src: Array, dst: Array
-) -> list[_Claim]:
-    scene, kept = np.array([[axis.min(), axis.max()] for axis in dst.T]).T, set()
-    flat = src.shape[1] == 2  # copies of a solid show different sides, so less is asked of them
-    for template, points in matched.items():
-        copies, points = [claim for claim in claims if claim.pose.template == template], _thinned(points)
-        covers = [_cover(claim, beside[claim], points, src, dst, scene) for claim in copies]
-        for claim, cover in zip(copies, covers, strict=True):
-            if cover < _LEAST_COVER * (2 if flat and claim.log_odds < _FAINT else 1):
-                continue
-            if not flat or cover >= _LEAST_OF_BEST * max(covers) or _is_hidden(claim, copies[0], points, src):
-                kept.add(claim)
-    return [claim for claim in claims if claim in kept]
-
-
-def _give_scene_points(claim: _Claim, stronger: list[_Claim], dst: Array) -> None:
-    """A scene point that two poses hold stays with the stronger."""
-    pose = claim.pose
-    for other in stronger:
-        taken = set(map(bytes, dst[other.pose.indices][claim.encloses(dst[other.pose.indices])]))
-        if taken:
-            pose.indices = pose.indices[[bytes(point) not in taken for point in dst[pose.indices]]]
-
-
-def winners(
-    candidates: list[Pose], matched: dict[int, Array], src: Array, dst: Array, keep_partial: bool
-) -> list[Pose]:
-    """The poses that stand for real objects, highest odds first.
-
-    `candidates` come strongest first within each template; `matched` has each template's distinct matched points.
+    Clearly more matches win. Close counts are left to the odds, unless a template has run out of keypoints: the
+    sharper picture of two look-alikes then gets more matches on either object, so the larger share wins.
     """
-    if not candidates:
-        return []
-    holders, beside = _holders(_claims(candidates), dst)
-    if not keep_partial:
-        holders = _whole_enough(holders, beside, matched, src, dst)
-    kept = set(holders)
-    for claim in holders:
-        _give_scene_points(
-            claim, [other for other in beside[claim] if other in kept and other.log_odds > claim.log_odds], dst
-        )
-    return sorted((claim.pose for claim in holders if len(claim.pose.indices)), key=lambda pose: -(pose.log_odds or 0))
+    if abs(claim.count - rival.count) >= _DECISIVE * math.sqrt(claim.count + rival.count):
+        return claim.count > rival.count
+    if max(claim.share, rival.share) > _SATURATED and claim.share != rival.share:
+        return claim.share > rival.share
+    return claim.log_odds > rival.log_odds
+
+
+def _holders(claims: list[Claim], neighbours: dict[Claim, list[Claim]]) -> list[Claim]:
+    """The claims that do not lie amid a better one's matches."""
+    holders: dict[Claim, None] = {}  # an ordered set
+    for claim in sorted(claims, key=lambda claim: (-claim.count, -claim.log_odds)):
+        rivals = [other for other in neighbours[claim] if other in holders and claim.lies_amid(other)]
+        if all(_beats(claim, rival) for rival in rivals):
+            holders[claim] = None
+            for rival in rivals:
+                if rival.lies_amid(claim):
+                    del holders[rival]
+    return list(holders)
+
+
+def _needed(claim: Claim, neighbours: list[Claim], min_cover: float) -> float:
+    """The cover that a claim needs.
+
+    What another template matches too is a shared design, which an unknown third product may also bear. So the need
+    rises, by the rival's share of the matches, up to half way to the whole template.
+    """
+    others = sorted((other for other in neighbours if other.template is not claim.template), key=lambda c: -c.count)
+    shared = next((other.count for other in others if other.lies_amid(claim)), 0)
+    return min_cover + (1 - min_cover) / 2 * min(shared / claim.count, 1)
+
+
+def _cover_in_view(
+    pose: Pose, keypoints: Array, matched: Array, outlines: list[Array], scene: Array, enough: float
+) -> float:
+    """The cover of what no other object's outline hides, and the scene's edge does not cut off, up to `enough`."""
+    if (plain := matched.mean()) >= enough or (plain := cover(keypoints, matched)) >= enough:
+        return enough
+    if keypoints.shape[1] == 3:
+        return plain / _FACING
+    places = pose.transform(keypoints)
+    hidden = ((places < scene[0]) | (places > scene[1])).any(axis=1)
+    hidden &= hidden.mean() <= _MOST_EXCUSED  # the edge excuses only what is mostly inside
+    others = np.reshape(outlines, (-1, 4, 2))
+    meets = ((others.min(axis=1) < places.max(axis=0)) & (others.max(axis=1) > places.min(axis=0))).all(axis=1)
+    for outline in others[meets]:
+        hidden |= within_hull(places, outline)
+    if (in_view := matched | ~hidden).all():
+        return plain
+    return max(plain, cover(keypoints[in_view], matched[in_view]) * min(in_view.mean() / (1 - _MOST_EXCUSED), 1.0))
+
+
+def _refusal(claim: Claim, needed: float, min_cover: float, outlines: list[Array], scene: Array) -> Refusal | None:
+    """Keypoints that matched nothing may be too fine to see, so with them no more than `min_cover` is needed."""
+    keypoints, unmatched = claim.template.keypoints, claim.template.unmatched
+    tests = [(keypoints, claim.matched, needed)]
+    if len(unmatched):
+        tests.append((np.vstack([keypoints, unmatched]), np.pad(claim.matched, (0, len(unmatched))), min_cover))
+    for points, matched, least in tests:
+        if (shown := _cover_in_view(claim.pose, points, matched, outlines, scene, least)) < least:
+            return Refusal(claim.pose, shown, least)
+    return None
+
+
+def _refusals(holders: list[Claim], neighbours: dict[Claim, list[Claim]], min_cover: float) -> dict[Claim, Refusal]:
+    scene = np.array([[axis.min(), axis.max()] for axis in holders[0].dst.T]).T
+    needs = {claim: _needed(claim, neighbours[claim], min_cover) for claim in holders}
+    waiting, outlines = holders, list[Array]()
+    while True:  # each object that is believed may hide enough of another to excuse it
+        refused = {}
+        for claim in waiting:
+            if refusal := _refusal(claim, needs[claim], min_cover, outlines, scene):
+                refused[claim] = refusal
+            else:
+                outlines.append(claim.outline)
+        if len(refused) == len(waiting):
+            return refused
+        waiting = list(refused)
+
+
+def _give_scene_points(claims: list[Claim], neighbours: dict[Claim, list[Claim]]) -> None:
+    """A scene point that two poses hold stays with the earlier."""
+    earlier = set[Claim]()
+    for claim in claims:
+        pose = claim.pose
+        earlier.add(claim)
+        if taken := {bytes(point) for other in neighbours[claim] if other in earlier for point in other.points}:
+            pose.indices = pose.indices[[bytes(point) not in taken for point in claim.dst[pose.indices]]]
+
+
+def compete(claims: list[Claim], min_cover: float | None) -> tuple[list[Pose], list[Refusal]]:
+    """The poses that stand for objects, highest odds first, and those refused as partial. None refuses nothing."""
+    if not claims:
+        return [], []
+    neighbours = _neighbours(claims)
+    holders = _holders(claims, neighbours)
+    refused = {} if min_cover is None else _refusals(holders, neighbours, min_cover)
+    believed = [claim for claim in holders if claim not in refused]
+    _give_scene_points(believed, neighbours)
+    poses = [claim.pose for claim in believed if len(claim.pose.indices)]
+    return sorted(poses, key=lambda pose: -(pose.log_odds or 0)), list(refused.values())

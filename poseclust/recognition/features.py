@@ -12,6 +12,7 @@ from .images import Image
 FEWEST_FEATURES = 5  # one more than any homography fits
 _MOST_ENLARGEMENT = 2.0  # beyond this, interpolation brings out no new keypoints
 _MID_GREY = 128
+_NO_SIZE, _NO_ANGLE = 0.0, -1.0
 
 
 class Budget(NamedTuple):
@@ -29,19 +30,19 @@ TEMPLATE = Budget(1.3e5, 1.3e5)
 SCENE = Budget(1.2e6, 6e6)  # it may hold many small objects
 
 
-class Keypoint(NamedTuple):
-    """What matching reads of a `cv2.KeyPoint`, which cannot itself be sent to another process."""
-
-    pt: tuple[float, float]
-    size: float = 0.0
-    angle: float = -1.0
-
-
 class Features(NamedTuple):
     name: str
     size: tuple[int, int]  # width and height of the image
-    keypoints: list[Keypoint]
-    descriptors: Array  # (n, k) float32, compared by Euclidean distance
+    keypoints: Array  # (n, 4): x, y, diameter or 0, and angle in degrees or -1, as in `cv2.KeyPoint`
+    descriptors: Array  # (n, k) floats, or packed bits as uint8
+
+    @property
+    def sized(self) -> bool:
+        return bool((self.keypoints[:, 2] > 0).all())
+
+    @property
+    def oriented(self) -> bool:
+        return bool((self.keypoints[:, 3] != _NO_ANGLE).all())
 
     @property
     def shortage(self) -> str | None:
@@ -53,13 +54,25 @@ class Features(NamedTuple):
         )
 
 
+def as_vectors(descriptors: Array) -> Array:
+    """For comparing by Euclidean distance, whose square for packed bits is then Hamming's."""
+    return (np.unpackbits(descriptors, axis=1) if descriptors.dtype == np.uint8 else descriptors).astype(np.float32)
+
+
+def changes(src: Array, dst: Array) -> tuple[Array, Array]:
+    """The size ratio, and the turn in radians, between paired keypoints."""
+    scales = np.divide(dst[:, 2], src[:, 2], out=np.ones(len(src)), where=src[:, 2] > 0)
+    return scales, np.radians((dst[:, 3] - src[:, 3] + 180) % 360 - 180)
+
+
 def root_sift(grey: Array) -> tuple[Any, Array | None]:
     """SIFT, with descriptors whose Euclidean distance is the Hellinger distance of their histograms."""
     sift = require("cv2", "images").SIFT_create(enable_precise_upscale=True)
     keypoints, histograms = sift.detectAndCompute(grey, None)
     if histograms is None:
         return (), None
-    return keypoints, np.sqrt(histograms / np.maximum(histograms.sum(axis=1, keepdims=True), 1))
+    roots = np.sqrt(histograms / np.maximum(histograms.sum(axis=1, keepdims=True), 1))
+    return keypoints, roots.astype(np.float16)  # the histograms have only 8 bits
 
 
 def _working_copy(image: Image, zoom: float) -> Array:
@@ -82,20 +95,19 @@ def extract(image: Image, budget: Budget, extractor: Any = None) -> Features:
     else:
         keypoints, descriptors = (root_sift if extractor is None else extractor)(grey)
     if descriptors is None or not len(keypoints):
-        return Features(image.name, image.size, [], np.empty((0, 0), np.float32))
-    keypoints = [each if hasattr(each, "pt") else Keypoint(each) for each in keypoints]
-    points, descriptors = np.array([each.pt for each in keypoints], float), np.asarray(descriptors)
-    if descriptors.ndim != 2 or points.shape != (len(descriptors), 2) or not np.isfinite(descriptors).all():
+        return Features(image.name, image.size, np.empty((0, 4)), np.empty((0, 0), np.float32))
+    rows = [
+        (*each.pt, each.size, each.angle) if hasattr(each, "pt") else (*each, _NO_SIZE, _NO_ANGLE) for each in keypoints
+    ]
+    frames, descriptors = np.array(rows, float), np.asarray(descriptors)
+    if descriptors.ndim != 2 or frames.shape != (len(descriptors), 4) or not np.isfinite(descriptors).all():
         raise ValueError(
             f"the extractor must return n keypoints and (n, k) finite descriptors; for {image.name} it gave shapes "
-            f"{points.shape} and {descriptors.shape}"
+            f"{frames[:, :-2].shape} and {descriptors.shape}"
         )
-    if descriptors.dtype == np.uint8:  # packed bits, whose squared distance is then Hamming's
-        descriptors = np.unpackbits(descriptors, axis=1)
     stretch = np.divide(image.size, grey.shape[::-1])
-    points = (points + 0.5) * stretch - 0.5  # resizing keeps the image's edges in place, not its first pixel's centre
-    zoom = float(stretch.mean())
-    own = [
-        Keypoint((x, y), each.size * zoom, each.angle) for (x, y), each in zip(points.tolist(), keypoints, strict=True)
-    ]
-    return Features(image.name, image.size, own, descriptors.astype(np.float32))
+    # Resizing keeps the image's edges in place, not its first pixel's centre.
+    frames[:, :2] = (frames[:, :2] + 0.5) * stretch - 0.5
+    frames[:, 2] *= stretch.mean()
+    compact = descriptors.dtype in (np.uint8, np.float16)
+    return Features(image.name, image.size, frames, descriptors.astype(descriptors.dtype if compact else np.float32))

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +12,7 @@ from ..kernels.records import Array
 
 MOST_PIXELS = 160_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM")
+_BITS_PER_SAMPLE, _PLANAR_CONFIGURATION = 258, 284  # TIFF tags
 
 ImageLike = str | os.PathLike[str] | ArrayLike
 
@@ -32,15 +33,34 @@ def _check_size(name: str, width: int, height: int) -> None:
         raise ValueError(f"{name} has {width:,} x {height:,} pixels; the limit is {MOST_PIXELS:,} an image")
 
 
+def _has_16_bits(image: Any) -> bool:
+    """From the header of a file that Pillow has opened and not yet decoded."""
+    if image.format == "TIFF":  # OpenCV misreads colours that are stored as separate planes
+        return 16 in image.tag_v2.get(_BITS_PER_SAMPLE, ()) and image.tag_v2.get(_PLANAR_CONFIGURATION, 1) == 1
+    return image.format == "PNG" and any(tile[3].endswith(";16B") for tile in image.tile)
+
+
+def _deep_colour(name: str, shallow: Array) -> Array:
+    """All 16 bits of a colour file, of which Pillow gave the upper 8."""
+    cv2 = require("cv2", "images")
+    deep = cv2.imdecode(np.fromfile(name, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    if deep is None:
+        raise ValueError("its 16-bit samples are unreadable")
+    return np.dstack([deep[..., ::-1], shallow[..., 3:]])
+
+
 def _decode(name: str) -> Array:
     pillow, operations = require("PIL.Image", "images"), require("PIL.ImageOps", "images")
     with open(name, "rb") as stream, warnings.catch_warnings(action="ignore", category=pillow.DecompressionBombWarning):
         try:
             image = pillow.open(stream, formats=FORMATS)  # reads the header alone
             if image.width * image.height <= MOST_PIXELS:
+                deep = _has_16_bits(image)
                 operations.exif_transpose(image, in_place=True)
-                plain = image.mode.startswith(("I", "F")) or (image.mode == "L" and not image.has_transparency_data)
-                return np.asarray(image if plain else image.convert("RGBA" if image.has_transparency_data else "RGB"))
+                if image.mode.startswith(("I", "F")) or (image.mode == "L" and not image.has_transparency_data):
+                    return np.asarray(image)
+                colour = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+                return _deep_colour(name, colour) if deep else colour
         except pillow.DecompressionBombError:
             pass
         except pillow.UnidentifiedImageError:

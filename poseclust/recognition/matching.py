@@ -1,6 +1,6 @@
 """Match each feature of a scene to its nearest in each template."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +8,8 @@ import numpy as np
 from ..extras import require
 from ..inputs.validation import positive_number
 from ..kernels.records import Array
-from ..opencv import KeypointMatches, from_keypoints
-from .features import SCENE, Features, extract
+from ..opencv import KeypointMatches
+from .features import SCENE, Features, as_vectors, changes, extract
 from .images import Image, ImageLike, read_image
 
 RATIO = 0.8
@@ -33,45 +33,55 @@ def checked_ratio(ratio: float) -> float:
     return float(ratio)
 
 
-def _nearest(queries: Array, targets: Array) -> tuple[Array, Array]:
+def nearest(queries: Array, targets: Array) -> tuple[Array, Array]:
     """Each query's nearest target, and the ratio of that distance to the second nearest's."""
-    nearest, closeness = np.empty(len(queries), np.int64), np.empty((2, len(queries)), np.float32)
+    best, closeness = np.empty(len(queries), np.int64), np.empty((2, len(queries)), np.float32)
     half_norms, step = np.einsum("ij,ij->i", targets, targets) / 2, max(_BLOCK // len(targets), 1)
     for start in range(0, len(queries), step):
         block = slice(start, start + step)
         table = queries[block] @ targets.T
         table -= half_norms
-        rows, nearest[block] = np.arange(len(table)), table.argmax(axis=1)
-        closeness[0, block] = table[rows, nearest[block]]
-        table[rows, nearest[block]] = -np.inf
+        rows, best[block] = np.arange(len(table)), table.argmax(axis=1)
+        closeness[0, block] = table[rows, best[block]]
+        table[rows, best[block]] = -np.inf
         closeness[1, block] = table.max(axis=1)
     first, second = np.sqrt(np.maximum(np.einsum("ij,ij->i", queries, queries) - 2 * closeness, 0))
-    return nearest, np.divide(first, second, out=np.ones(len(first)), where=second > 0)
+    return best, np.divide(first, second, out=np.ones(len(first)), where=second > 0)
 
 
-def _match_pair(template: Features, scene: Features, ratio: float) -> KeypointMatches:
-    nearest, ratios = _nearest(scene.descriptors, template.descriptors)
-    link = require("cv2", "images").DMatch
-    # With the ratio as each match's distance, the most distinctive ones score highest.
-    links = [link(int(nearest[row]), row, float(ratios[row])) for row in np.flatnonzero(ratios < ratio).tolist()]
-    return from_keypoints(template.keypoints, scene.keypoints, links)
+def _links(template: Features, queries: Array, ratio: float) -> tuple[Array, Array, Array]:
+    """The template's and the scene's rows that pass the ratio test, and their ratios."""
+    best, ratios = nearest(queries, as_vectors(template.descriptors))
+    passed = np.flatnonzero(ratios < ratio)
+    return best[passed], passed, ratios[passed]
 
 
-def _joined(parts: list[KeypointMatches], column: str) -> Any:
-    values = [getattr(part, column) for part in parts]
-    return None if any(each is None for each in values) else np.concatenate(values)
+def _as_matches(
+    templates: Mapping[int, Features], scene: Features, links: list[tuple[Array, Array, Array]]
+) -> SceneMatches:
+    if not links:
+        return SceneMatches(np.empty((0, 2)), np.empty((0, 2)), np.empty(0, np.int64), np.empty(0), None, None)
+    own, seen, ratios = zip(*links, strict=True)
+    src = np.concatenate([each.keypoints[rows] for each, rows in zip(templates.values(), own, strict=True)])
+    dst, images = scene.keypoints[np.concatenate(seen)], [scene, *templates.values()]
+    scales, angles = changes(src, dst)
+    return SceneMatches(
+        src[:, :2].copy(),
+        dst[:, :2].copy(),
+        np.repeat(list(templates), list(map(len, own))),
+        -np.concatenate(ratios),  # the most distinctive score highest
+        scales if all(each.sized for each in images) else None,
+        angles if all(each.oriented for each in images) else None,
+    )
 
 
-def match_features(templates: Sequence[Features], scene: Features, ratio: float) -> SceneMatches:
-    """The matches that pass Lowe's ratio test within their template.
+def match_features(templates: Mapping[int, Features], scene: Features, ratio: float) -> SceneMatches:
+    """The matches that pass Lowe's ratio test within their template; `templates` are keyed by their numbers.
 
     The search goes from scene to template. The other way, the copies of an object would fail each other's test.
     """
-    parts = [_match_pair(template, scene, ratio) for template in templates]
-    ids = np.repeat(np.arange(len(parts)), [len(part.src) for part in parts])
-    return SceneMatches(
-        templates=ids, **{name: _joined(parts, name) for name in SceneMatches._fields if name != "templates"}
-    )
+    queries = as_vectors(scene.descriptors)
+    return _as_matches(templates, scene, [_links(template, queries, ratio) for template in templates.values()])
 
 
 def match_images(
@@ -96,4 +106,7 @@ def match_images(
     source, target = (extract(image, SCENE, extractor) for image in images)
     if shortage := source.shortage or target.shortage:
         raise ValueError(shortage)
-    return _match_pair(source, target, ratio)
+    links = _links(source, as_vectors(target.descriptors), ratio)
+    src, dst, _, scores, scales, angles = _as_matches({0: source}, target, [links])
+    pairs = tuple(map(require("cv2", "images").DMatch, *(column.tolist() for column in links)))
+    return KeypointMatches(src, dst, scores, scales, angles, pairs)

@@ -1,5 +1,6 @@
 """Find the objects in a scene: each template's poses, which then compete."""
 
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -9,12 +10,22 @@ from numpy.typing import ArrayLike
 from ..api.arguments import resolve
 from ..api.robust import cluster
 from ..field.settings import MRF
-from ..inputs.validation import as_floats, as_matches, check_coordinates, per_match, require, whole_number
+from ..inputs.validation import (
+    as_floats,
+    as_matches,
+    check_coordinates,
+    per_match,
+    positive_number,
+    require,
+    whole_number,
+)
 from ..kernels.records import Array
 from ..results import Clustering, Pose
-from .competition import winners
+from .claims import Claim, Template, claims_of
+from .clouds import as_cloud, check_one_each
+from .competition import MIN_COVER, Refusal, compete
+from .surfaces import MIN_SURFACE_COVER, Surfaces
 
-_SKEW = np.sqrt([1.0, 2.0, 3.0])  # a direction along which no two points of a lattice coincide
 _ROUND_THE_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
@@ -39,17 +50,48 @@ def _sizes(sizes: Any, ids: Array, dimension: int) -> Array | None:
     return checked
 
 
-def _distinct(points: Array) -> Array:
-    keys = points.dot(_SKEW[: points.shape[1]])
-    order = keys.argsort()
-    keys = keys.take(order)
-    return points.take(np.append(order[0], order[1:][keys[1:] != keys[:-1]]), axis=0)
+def _min_cover(min_cover: Any, keep_partial: bool, default: float) -> float | None:
+    if min_cover is None:
+        return None if keep_partial else default
+    if keep_partial:
+        raise ValueError("keep_partial asks for no cover at all, so give either it or min_cover")
+    if positive_number("min_cover", min_cover) > 1:
+        raise ValueError(f"min_cover must be above 0 and at most 1; got {min_cover!r}")
+    return float(min_cover)
 
 
 def _corners(src: Array, size: Array | None) -> Array:
-    """Of the box from the origin to `size`; without that, of the box round the template's matched points."""
+    """Of the box from the origin to `size`; without that, of the box round the template's points."""
     low, high = (src.min(axis=0), src.max(axis=0)) if size is None else (0 * size, size)
     return low + (high - low) * (_ROUND_THE_SQUARE if len(low) == 2 else np.array(list(product((0, 1), repeat=3))))
+
+
+def _on_surfaces(
+    poses: list[Pose], surfaces: Surfaces, src: Array, dst: Array, needed: float, reflection: bool, threshold: Any
+) -> tuple[list[Pose], list[Refusal]]:
+    """The refined poses that lay enough of their template on the scene, and those that do not."""
+    kept, refused = [], []
+    for rough in poses:
+        sources, targets = src[rough.indices], dst[rough.indices]
+        pose = surfaces.refined(rough, sources, targets, reflection)
+        if threshold is not None:
+            pose.indices = pose.indices[pose.distances(sources, targets) <= threshold]
+        shown = surfaces.cover(pose, targets)
+        if shown < needed:
+            refused.append(Refusal(pose, shown, needed))
+        elif len(pose.indices):
+            kept.append(pose)
+    return kept, refused
+
+
+def _partial_reason(refused: list[Refusal], surfaces: Surfaces | None) -> str:
+    pose, shown, needed = max(refused, key=lambda refusal: refusal.pose.log_odds or 0)
+    fault = f"they cover only {shown:.0%} of it" if surfaces is None else f"only {shown:.0%} of it lies on the scene"
+    one_view = "give viewpoint for a scan from one side, " if surfaces and surfaces.viewpoint is None else ""
+    return (
+        f"template {pose.template} fits {len(pose.indices):,} matches, but {fault} where {needed:.0%} is needed, as "
+        f"with a look-alike or a partly hidden object; to keep it, {one_view}lower min_cover or pass keep_partial=True"
+    )
 
 
 def find_objects(
@@ -65,7 +107,12 @@ def find_objects(
     scores: ArrayLike | None = None,
     scales: ArrayLike | None = None,
     angles: ArrayLike | None = None,
+    keypoints: Sequence[ArrayLike] | None = None,
+    min_cover: float | None = None,
     keep_partial: bool = False,
+    template_points: Sequence[ArrayLike] | None = None,
+    scene_points: ArrayLike | None = None,
+    viewpoint: ArrayLike | None = None,
     reflection: bool = False,
     camera: ArrayLike | None = None,
     distortion: ArrayLike | None = None,
@@ -87,9 +134,18 @@ def find_objects(
         Each match's template. By default there is one.
     sizes : (templates, d) array_like, optional
         Each template's (width, height), or in 3D its box, from the origin. By default the box round its `src` points.
+    keypoints : sequence of (m, d) array_like, optional
+        All the keypoints of each template, against which cover is measured. By default its `src` points.
+    min_cover : float, optional
+        The share of what should be visible of a template that its matches must cover: by default 1/3. With point
+        clouds, the share that must lie on the scene: by default 7/8. Raise it for certainty, and lower it for recall.
     keep_partial : bool
-        Also keep poses that show only a small part of their template, although no other detection hides the rest.
-        They are mostly other products that share a logo, but may be objects behind something unknown.
+        Keep poses whatever their cover. The extra ones are mostly other products that share a logo, but may be
+        objects behind something unknown.
+    template_points, scene_points : sequence of (m, 3) array_like, and (m, 3) array_like, optional
+        A point cloud of each template, and the scene's. Each pose is then refined on the surfaces and checked there.
+    viewpoint : (3,) array_like, optional
+        Where the scanner stood in the scene, if it saw one side only. A template's far side is then not looked for.
     model, noise, noise_covariance, threshold, scores, scales, angles, reflection, camera, distortion
         As for `find_poses`, with any class but "fundamental". Mirrors are not allowed by default.
     max_poses, method, seed, mrf
@@ -100,35 +156,53 @@ def find_objects(
     matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles)
     check_coordinates(matches.src, matches.dst)
     request = resolve(matches, model, camera, distortion, reflection, None)
-    options, count = request.options(threshold, method, seed, mrf, lazy=False)._replace(whole=True), len(matches.src)
+    options, count = request.options(threshold, method, seed, mrf, lazy=False), len(matches.src)
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     ids = _template_ids(templates, count)
     boxes = _sizes(sizes, ids, matches.src.shape[1])
+    wanted = int(ids.max(initial=0)) + 1
+    if keypoints is not None:
+        check_one_each("keypoints", keypoints, wanted)
+    surfaces = None
+    if not (template_points is None and scene_points is None and viewpoint is None):
+        if count and not matches.src.shape[1] == matches.dst.shape[1] == 3:
+            raise ValueError("template_points, scene_points and viewpoint need matches from 3D to 3D")
+        surfaces = Surfaces(template_points, scene_points, viewpoint, wanted)
+    needed = _min_cover(min_cover, keep_partial, MIN_COVER if surfaces is None else MIN_SURFACE_COVER)
 
-    matched: dict[int, Array] = {}
     by_template = ids.argsort(kind="stable")
-    candidates, snapshots, probabilities, reasons = list[Pose](), [], np.ones(count), []
+    claims, refused, snapshots, reasons = list[Claim](), list[Refusal](), [], []
+    probabilities, clustered = np.ones(count), np.zeros(count, bool)
     for rows in np.split(by_template, np.flatnonzero(np.diff(ids[by_template])) + 1):
         own = request._replace(
             matches=request.matches.take(rows), reached=None if request.reached is None else request.reached[rows]
         )
         result = cluster(own, options, None, explain=len(rows) == count)
-        probabilities[rows] = result.probabilities
+        probabilities[rows], clustered[rows] = result.probabilities, result.inliers
         reasons.append(result.reason)
         snapshots += [snapshot._replace(rows=rows) for snapshot in result.snapshots]
-        if result.poses:
-            template = int(ids[rows[0]])
-            matched[template] = _distinct(own.matches.src)
-            corners = _corners(own.matches.src, None if boxes is None else boxes[template])
-            for pose in result.poses:
-                pose.template, pose.indices, pose.corners = template, rows[pose.indices], corners
-            candidates += result.poses
+        if not (found := list(result.poses)):
+            continue
+        template = int(ids[rows[0]])
+        shape = own.matches.src if surfaces is None else surfaces.bounds[template]
+        corners = _corners(shape, None if boxes is None else boxes[template])
+        for pose in found:
+            pose.template, pose.indices, pose.corners = template, rows[pose.indices], corners
+        if surfaces:
+            found, off = _on_surfaces(found, surfaces, matches.src, matches.dst, needed or 0, reflection, threshold)
+            refused += off
+        known = None if keypoints is None else as_cloud(f"keypoints[{template}]", keypoints[template], shape.shape[1])
+        claims += claims_of(found, Template.of(matches.src, rows, known), matches.src, matches.dst)
 
-    poses = winners(candidates, matched, matches.src, matches.dst, keep_partial)[:most]
+    poses, partial = compete(claims, None if surfaces else needed)
     labels = np.full(count, -1)
-    for label, pose in enumerate(poses):
+    for label, pose in enumerate(poses := poses[:most]):
         labels[pose.indices] = label
-    for pose in candidates:  # the matches of a beaten pose are outliers by that decision
-        probabilities[pose.indices[labels[pose.indices] < 0]] = 1.0
-    reason = (len(reasons) == 1 and reasons[0]) or "no template fits more of its matches than chance would"
-    return Clustering(labels, tuple(poses), probabilities, None if poses else reason, tuple(snapshots))
+    probabilities[clustered & (labels < 0)] = 1.0  # the matches of a beaten pose are outliers by that decision
+    if poses:
+        reason = None
+    elif refused or partial:
+        reason = _partial_reason(refused + partial, surfaces)
+    else:
+        reason = (len(reasons) == 1 and reasons[0]) or "no template fits more of its matches than chance would"
+    return Clustering(labels, tuple(poses), probabilities, reason, tuple(snapshots))

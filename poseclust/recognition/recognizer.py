@@ -1,19 +1,25 @@
 """Recognition from pictures: features, matches, then `find_objects`."""
 
+import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from ..extras import require
 from ..kernels.records import Array
 from ..results import Clustering, Pose
+from .catalogue import load_catalogue, save_catalogue
 from .features import SCENE, TEMPLATE, Features, extract
 from .images import Image, ImageLike, read_image
+from .index import Index
 from .matching import RATIO, SceneMatches, checked_ratio, match_features
 from .objects import find_objects
+
+_FEW_TEMPLATES = 50  # matching this many costs about as much as searching an index and matching its shortlist
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -104,6 +110,8 @@ class Recognizer:
         positions, and (n, k) descriptors. uint8 descriptors are packed bits; others are compared by Euclidean distance.
     ratio : float
         A match is kept if its descriptor distance is less than this share of the template's next best.
+    exhaustive : bool
+        Match every template to every scene. By default, beyond 50 templates, an index picks those worth matching.
     """
 
     def __init__(
@@ -113,6 +121,7 @@ class Recognizer:
         model: str = "homography",
         extractor: Any = None,
         ratio: float = RATIO,
+        exhaustive: bool = False,
     ) -> None:
         require("cv2", "images")
         if not (extractor is None or callable(extractor) or hasattr(extractor, "detectAndCompute")):
@@ -120,7 +129,9 @@ class Recognizer:
         if isinstance(templates, str | PurePath | np.ndarray):
             raise ValueError("templates must be a list of paths, or a mapping of name to image; got a single image")
         self.model, self.extractor, self.ratio = model, extractor, checked_ratio(ratio)
+        self.exhaustive = exhaustive
         self._templates: dict[str, Features] = {}
+        self._index: Index | None = None  # built by the first search that needs it
         for name, image in templates.items() if isinstance(templates, Mapping) else ((None, t) for t in templates):
             self.add(image, name)
 
@@ -150,8 +161,33 @@ class Recognizer:
         features = extract(read_image(image, f"the image of {name!r}"), TEMPLATE, self.extractor)
         if features.shortage:
             raise ValueError(features.shortage)
-        self._templates[name] = features
+        self._templates[name], self._index = features, None
         return name
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the templates' names and features as a catalogue. If that fails, an earlier file stays whole."""
+        if not self._templates:
+            raise ValueError("there is no template to save; add one first")
+        save_catalogue(path, self._templates, self.extractor)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], **settings: Any) -> Self:
+        """A recognizer with the templates of a catalogue, to which more can be added.
+
+        Parameters
+        ----------
+        path : path-like
+        **settings
+            Keywords of `Recognizer`, which a catalogue does not hold. `extractor` must be the one that made it.
+
+        Raises
+        ------
+        ValueError, OSError
+            Naming a file that is unreadable, damaged, of a newer version or made with another extractor.
+        """
+        recognizer = cls((), **settings)
+        recognizer._templates = load_catalogue(path, recognizer.extractor)
+        return recognizer
 
     def detect(self, scene: ImageLike | Image, **options: Any) -> Detections:
         """Find the templates in a scene: `describe`, `match`, then `locate`.
@@ -160,7 +196,7 @@ class Recognizer:
         ----------
         scene : path-like or (height, width[, channels]) array_like
         **options
-            Keywords of `find_objects`, such as `keep_partial`, `max_poses` or `threshold`.
+            Keywords of `find_objects`, such as `min_cover`, `max_poses` or `threshold`.
 
         Returns
         -------
@@ -177,19 +213,31 @@ class Recognizer:
         return extract(read_image(scene, "the scene"), SCENE, self.extractor)
 
     def match(self, scene: Features) -> SceneMatches:
-        """The matches of every template into a described scene."""
+        """The matches into a described scene, of each template that may be there."""
         if not self._templates:
             raise ValueError("there is no template to look for; add one first")
+        templates = list(self._templates.values())
+        return match_features({each: templates[each] for each in self._shortlist(templates, scene)}, scene, self.ratio)
+
+    def _shortlist(self, templates: list[Features], scene: Features) -> Iterable[int]:
         if scene.shortage:
-            return SceneMatches(np.empty((0, 2)), np.empty((0, 2)), np.empty(0, np.int64), np.empty(0), None, None)
-        return match_features(list(self._templates.values()), scene, self.ratio)
+            return ()
+        if self.exhaustive or len(templates) <= _FEW_TEMPLATES or not (scene.sized and scene.oriented):
+            return range(len(templates))
+        self._index = self._index or Index(templates)
+        return self._index.shortlist(scene).tolist()
 
     def locate(self, matches: SceneMatches, **options: Any) -> Detections:
         """The objects that the matches show; `options` are keywords of `find_objects`."""
         sizes = [template.size for template in self._templates.values()]
-        arguments: dict[str, Any] = {"model": self.model, "sizes": sizes, **matches._asdict(), **options}
-        result = find_objects(**arguments)
+        keypoints = [template.keypoints[:, :2] for template in self._templates.values()]
+        known: dict[str, Any] = {"model": self.model, "sizes": sizes, "keypoints": keypoints}
+        result = find_objects(**known | matches._asdict() | options)
         names, found = self.names, []
+        if result.reason:
+            result.reason = re.sub(r"^template (\d+)", lambda number: repr(names[int(number[1])]), result.reason)
+        if not len(matches.src):
+            result.reason = "no template's features match the scene's"
         for pose in result.poses:
             outline, covariance = pose.outline, pose.outline_covariance
             assert not (pose.template is None or pose.log_odds is None or outline is None or covariance is None)

@@ -50,12 +50,36 @@ def test_detect_json_has_names_and_loads_back():
     np.testing.assert_allclose(load_result("saved.json").poses[0].outline_covariance, poses[0]["outline_covariance"])
 
 
-def test_a_mostly_hidden_copy_is_reported_on_request():
+@pytest.mark.parametrize(
+    ("top", "flags", "count"),
+    [(145, [], 2), (145, ["--min-cover", "0.8"], 1), (105, [], 1), (105, ["--keep-partial"], 2)],
+)
+def test_a_hidden_copy_is_reported_as_the_options_ask(top, flags, count):
     with Image.open("scene.png") as scene:
-        scene.paste((150, 150, 150), (200, 130, 380, 240))
+        scene.paste((150, 150, 150), (200, top, 380, 240))
         scene.save("hidden.png")
-    for flags, count in (([], 1), (["--keep-partial"], 2)):
-        assert len(json.loads(run("detect", "hidden.png", "temple.png", "--json", *flags).stdout)["poses"]) == count
+    assert len(json.loads(run("detect", "hidden.png", "temple.png", "--json", *flags).stdout)["poses"]) == count
+
+
+def test_a_partial_object_is_explained_with_the_flags():
+    with Image.open("temple.png") as temple:
+        temple.crop((90, 140, 200, 250)).save("logo.png")
+    done = run("detect", "logo.png", "temple.png")
+    assert done.exit_code == 1
+    assert "lower --min-cover or pass --keep-partial" in done.stderr
+
+
+def test_a_catalogue_is_made_extended_listed_and_searched():
+    for picture in ("flower.png", "temple.png"):
+        assert run("catalogue", "shop.npz", picture).exit_code == 0
+    assert run("catalogue", "shop.npz").stdout.split() == ["flower", "temple"]
+    direct = run("detect", "scene.png", "flower.png", "temple.png", "--json")
+    assert run("detect", "scene.png", "--catalogue", "shop.npz", "--json").stdout == direct.stdout
+    before = Path("shop.npz").read_bytes()
+    for pictures, message in ((["scene.png", "absent.png"], "absent.png"), (["temple.png"], "already a template")):
+        done = run("catalogue", "shop.npz", *pictures)
+        assert (done.exit_code, Path("shop.npz").read_bytes()) == (2, before)
+        assert message in done.stderr
 
 
 def test_an_absent_object_gives_status_1():
@@ -79,6 +103,9 @@ def test_match_finds_each_plane():
         (["detect", "scene.png", "absent.png"], "absent.png: No such file"),
         (["match", "temple.png", "scene.png", "--plot", "out.txt"], "out.txt must end in"),
         (["detect", "scene.png", "temple.png", "--plot", "scene.png"], "scene.png is the input"),
+        (["detect", "scene.png"], "or --catalogue"),
+        (["detect", "scene.png", "--catalogue", "temple.png"], "not a poseclust catalogue"),
+        (["catalogue", "scene.png", "temple.png"], "not a poseclust catalogue"),
     ],
 )
 def test_bad_input_gives_status_2_and_loses_nothing(arguments, message):

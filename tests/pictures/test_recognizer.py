@@ -1,6 +1,7 @@
 """Recognition from pictures, against the outlines that the scene was drawn with."""
 
 import pickle
+import re
 import struct
 import sys
 import zlib
@@ -8,6 +9,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import poseclust
@@ -80,6 +82,27 @@ def test_sizes_may_differ_widely(temple, scene, template_zoom, scene_zoom):
 def test_a_dim_16_bit_file(recognizer, scene, tmp_path):
     Image.fromarray(scene[..., 1].astype(np.uint16) * 4 + 300).save(tmp_path / "deep.png")
     assert_only(recognizer.detect(tmp_path / "deep.png"))
+
+
+@pytest.mark.parametrize("name", ["deep.png", "deep.tif"])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_12_bit_colour_file_reads_as_its_array_does(recognizer, scene, tmp_path, name, channels):
+    deep = np.dstack([scene.astype(np.uint16) * 16, np.full(scene.shape[:2], 65535, np.uint16)])[..., :channels]
+    cv2.imwrite(str(tmp_path / name), deep[..., [2, 1, 0, 3][:channels]])
+    np.testing.assert_array_equal(read_image(tmp_path / name).pixels, read_image(deep).pixels)
+    assert_only(recognizer.detect(tmp_path / name))
+
+
+def test_a_16_bit_tiff_in_separate_planes_keeps_its_upper_bits(scene, tmp_path):
+    planes = scene.transpose(2, 0, 1).astype(np.uint16) << 8
+    tifffile.imwrite(tmp_path / "planes.tif", planes, photometric="rgb", planarconfig="separate")
+    np.testing.assert_array_equal(read_image(tmp_path / "planes.tif").pixels, scene)
+
+
+def test_a_lone_logo_is_refused_by_name(recognizer, temple):
+    logo = np.pad(temple[140:250, 90:200], [(60, 60), (60, 60), (0, 0)], constant_values=150)
+    assert re.match(r"'temple' fits \d+ matches, but they cover only .*keep_partial", recognizer.detect(logo).reason)
+    assert [each.name for each in recognizer.detect(logo, keep_partial=True)] == ["temple"]
 
 
 def test_a_float_array(recognizer, scene):
