@@ -11,7 +11,7 @@ PACKAGE = Path(poseclust.__file__).parent
 # Each part may import those before it.
 LAYERS = (
     *("extras", "parallel", "kernels", "inputs", "models", "bayes", "field", "clusters", "results", "api"),
-    *("estimator", "opencv", "plot", "recognition", "io", "batch", "cli", "__main__"),
+    *("estimator", "opencv", "plot", "io", "recognition", "batch", "cli", "__main__"),
 )
 
 
@@ -36,7 +36,11 @@ def test_nothing_outside_the_models_asks_which_class_it_has():
     for path in _outside("models", "opencv"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Compare | ast.MatchValue):
-                asking += [(path.name, part.lineno) for part in ast.walk(node) if getattr(part, "value", 0) in NAMES]
+                asking += [
+                    (path.name, part.lineno)
+                    for part in ast.walk(node)
+                    if isinstance(part, ast.Constant) and part.value in NAMES
+                ]
             elif isinstance(node, ast.ImportFrom) and "models." in f"{node.module}":
                 asking += [(path.name, node.lineno)] * (node.module.split(".")[1] in (*NAMES, "kinds"))
     assert asking == []

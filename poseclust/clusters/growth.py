@@ -6,6 +6,7 @@ from ..kernels.algebra import log
 from ..kernels.constants import FARTHEST_INLIER, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
+from .coherence import label_cost
 from .refit import COLLAPSED, refit
 from .relabelling import claim, settle
 from .score import inlier_gains, keep_if_lower, log_choose, survey
@@ -54,5 +55,6 @@ def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall:
         return False
     stage.tally.slots = max(stage.tally.slots, label + 1)
     claim(stage, label, promised)
+    label_cost(stage)
     settle(stage, ROUNDS)
     return keep_if_lower(stage, state) > 0 and stage.clusters[label].count > 0

@@ -51,7 +51,6 @@ class Task(NamedTuple):
     active: int  # matches to label
     variance: float  # of the field that the seeds come from
     seeding: bool
-    splitting: bool
     draws: int  # the most to spend on one pose among the outliers
     lazy: bool  # poses much weaker than the best are of no interest
 
@@ -110,7 +109,7 @@ def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: in
         return True
     if cluster.count and open_ended and draw_with_outliers(stage, state, label):
         return True
-    if not (task.splitting and 0 < cluster.count <= 2 * SAMPLE):
+    if not 0 < cluster.count <= 2 * SAMPLE:
         return False
     if try_core(stage, state, label) or draw_from_inside(stage, state, label):
         return True
@@ -144,19 +143,20 @@ def _shape(stage: Stage, state: Labelling, sites: Sites, task: Task) -> bool:
 
 
 @kernel
-def _simplify(stage: Stage, state: Labelling) -> None:
+def _simplify(stage: Stage, state: Labelling) -> bool:
+    """Let clusters bend, merge or be shared out. Returns whether there are fewer."""
     for label in range(1, stage.tally.slots):
         if stage.clusters[label].count and not stage.clusters[label].noise.smooth and shows_a_pattern(stage, label):
             try_smooth(stage, state, label)
-    for _ in range(ROUNDS):
+    fewer = False
+    for _ in range(ROUNDS if stage.tally.slots > 2 else 0):
         calm = True
-        for label in range(stage.tally.slots - 1, 0 if stage.tally.slots > 2 else 1, -1):
+        for label in range(stage.tally.slots - 1, 0, -1):
             if stage.clusters[label].count and (try_deletion(stage, state, label) or try_mergers(stage, state, label)):
-                calm = False
+                calm, fewer = False, True
         if calm:
             break
-    for label in range(1, stage.tally.slots):
-        _mark_tested(stage, state, label)
+    return fewer
 
 
 @kernel
@@ -209,18 +209,15 @@ def move_clusters(
         scratch,
     )
     _take_field(stage, state, graph, grown)
-    fresh = False
-    for turn in range(ROUNDS if task.seeding else 0):  # a split leaves matches and seeds for another turn
+    for turn in range(ROUNDS if task.seeding else 0):  # each change leaves matches and seeds for another turn
         born = seed_clusters(stage, state, seeds, rows, task.variance, 0)
-        born += draw_from_outliers(
-            stage, state, _wanted(stage, task.lazy), min(task.draws, FEW_DRAWS) if turn else task.draws
-        )
+        draws = min(task.draws, FEW_DRAWS) if turn else task.draws
+        born += draw_from_outliers(stage, state, _wanted(stage, task.lazy), draws)
         changed = _shape(stage, state, graph, task)
-        fresh |= changed or born > 0
+        if changed or born or not turn:
+            changed |= _simplify(stage, state)
         if not changed:
             break
-    if fresh or grown or stage.tally.borders:
-        _simplify(stage, state)
     for label in range(1, stage.tally.slots):
         if stage.clusters[label].count and len(setups) > 1:
             try_narrower(stage, state, label)

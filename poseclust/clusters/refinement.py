@@ -210,8 +210,9 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
     )
     for other in range(1, stage.tally.slots):
         if other != label and stage.clusters[other].count:
-            if _remoteness(stage, members, stage.clusters[other], variance) < math.log(2 * FARTHEST_INLIER):
-                stage.clusters[other].changed = wanted = True
+            near = _remoteness(stage, members, stage.clusters[other], variance) < math.log(2 * FARTHEST_INLIER)
+            stage.clusters[other].changed |= near
+            wanted |= near
     if not wanted:
         return False
     hand_over(stage, label, OUTLIER)

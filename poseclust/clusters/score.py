@@ -28,7 +28,9 @@ def log_choose(total: float, chosen: float) -> float:
 @kernel
 def border_cost(setup: Setup) -> float:
     """What the field's pair term charges for a cut edge."""
-    return min(setup.pair_weight * setup.truncation, _MOST_BORDER_COST) if setup.pair_weight > 0 else 0.0
+    return (
+        min(setup.knobs[1] * setup.pair_weight * setup.truncation, _MOST_BORDER_COST) if setup.pair_weight > 0 else 0.0
+    )
 
 
 @kernel

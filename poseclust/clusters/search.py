@@ -75,7 +75,7 @@ class Search:
             self.nearby = nearest_in_src(self.problem, active)
         problem, seeds, self.active = self.problem, seeds or self.field, active
         options, draws = problem.options, 0 if problem.matches.binding else draws
-        task = Task(active, seeds.variance, seeding, not options.whole, draws, options.lazy)
+        task = Task(active, seeds.variance, seeding, draws, options.lazy)
         slots = move_clusters(
             problem.setups,
             self.fits,

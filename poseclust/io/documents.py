@@ -10,9 +10,9 @@ from msgspec.structs import asdict
 from numpy.typing import ArrayLike
 
 from .. import models
-from ..bayes.gaussian import Frame, Gaussian
 from ..inputs.camera import Camera
 from ..kernels.records import Array
+from ..models.gaussian import Frame, Gaussian
 from ..results import Clustering, Pose
 from ..results.clustering import TERMS
 from .schema import (
@@ -158,7 +158,7 @@ def _load_pose(saved: SavedPose, at: str) -> Pose:
     mean = _array(posterior.mean, f"{at}.posterior.mean", rows, columns)
     root = _array(posterior.root, f"{at}.posterior.root", None, rows, columns)
     pose = Pose(
-        model=pose_class.name,
+        pose_class=pose_class,
         gaussian=Gaussian(mean, root, src, dst),
         noise=saved.noise,
         noise_source=saved.noise_source,
@@ -183,8 +183,8 @@ def _agrees(matrix: Array, pose: Pose) -> bool:
     """To within another machine's rounding, which follows the size of the terms that cancel in each entry."""
     gaussian = pose.gaussian
     with np.errstate(all="ignore"):
-        left, right = gaussian.carriers(
-            pose.model, *(Frame.identity(len(f.centre)) for f in (gaussian.src, gaussian.dst))
+        left, right = pose.pose_class.carriers(
+            gaussian, *(Frame.identity(len(f.centre)) for f in (gaussian.src, gaussian.dst))
         )
         own = pose.matrix[: len(left)]
         terms = abs(left) @ abs(gaussian.mean) @ abs(right) * abs(own).max() / abs(left @ gaussian.mean @ right).max()

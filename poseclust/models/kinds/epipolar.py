@@ -81,8 +81,9 @@ def misfit_terms(setup: Setup, pose: Array, block: Block) -> int:
     matrix = load_planar(pose)
     for i in range(block.count):
         src, dst = homogeneous(block.src, i), homogeneous(block.dst, i)
-        distance, by_src, by_dst, factor = gradients(matrix, src, dst)
-        dst = add(dst, by_dst, -distance)
+        distance, _, by_dst, factor = gradients(matrix, src, dst)
+        dst = add(dst, by_dst, -distance)  # onto its line, or the terms would hold the noise that they are fitted to
+        by_src = gradients(matrix, src, dst)[1]
         for axis in range(3):
             set_column(block.terms, 3 * axis, i, times(src, dst[axis] * factor))
         set_column(block.terms, 9, i, _lens_terms(src, by_src))
