@@ -162,6 +162,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
     if reweights and noise.variance > 1.01 * least:
         information = constraints / 2 / (1 + noise.tail * (constraints + 2))
         signal = information * (_solve(fit.levels, level_terms(setup), 1, noise.levels[:]) - responses**2 / size)
+        noise.level_signal = signal
         noise.levels[0, 0] -= responses / size
         noise.uneven = signal > 2 * occam(signal, level_terms(setup) - 1)
         noise.smooth_cost += occam(signal, level_terms(setup) - 1) if noise.uneven else 0.0

@@ -49,7 +49,7 @@ def _distinct(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, fl
 def odds_against_background(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, float]:
     """The members' gains, less the cluster's cost and that of picking them from the outliers; and their number."""
     count, gained = _distinct(stage, cluster, members)
-    return gained - log_choose(outliers(stage.tally) + count, count) - cluster.cost, count
+    return gained - log_choose(outliers(stage.tally) + count, count) - cluster.cost - cluster.search, count
 
 
 @kernel
@@ -87,7 +87,7 @@ def log_odds(stage: Stage, label: int) -> float:
     for match in range(len(stage.labels)):
         pool[size] = match
         size += (stage.labels[match] == label) | (stage.labels[match] <= 0)
-    spare = max(count - setup.freedom / setup.constraints, 0.0)
+    spare = max(count - setup.minimal, 0.0)
     mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], PAIRINGS)
     # So few pairs could hide this much: a few fits among them.
     hidden = (

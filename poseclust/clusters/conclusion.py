@@ -16,7 +16,7 @@ from ..kernels.jit import entry, kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Posterior
 from ..models.contract import call_chart, call_residuals
 from .chance import log_odds
-from .coherence import label_probability
+from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
 from .score import border_cost, hold_priors, inlier_gains, save, skirt_reach, survey
 from .skirt import miss_density
 from .state import OUTLIER, Labelling, Scratch, Stage, list_members, new_borders, present, relabel, setup_of
@@ -84,6 +84,7 @@ def conclude(
         points,
         sites.starts,
         sites.adjacent,
+        sites.uncut,
         nearby,
         labels,
         gains,
@@ -119,6 +120,7 @@ def label_probabilities(
         points,
         sites.starts,
         sites.adjacent,
+        sites.uncut,
         nearby,
         labels,
         gains,
@@ -128,6 +130,7 @@ def label_probabilities(
     )
     block = stage.fit.block
     hold_priors(stage, 0.0)
+    hold_shares(stage)
     for label in chosen:
         cluster: Cluster = stage.clusters[label]
         setup = setup_of(stage, cluster)
@@ -141,12 +144,11 @@ def label_probabilities(
                     scratch.gains[first + i] = -math.inf
         for index in range(count):
             match, odds = int(scratch.near[index]), scratch.gains[index]
+            odds -= layer_cost(stage, match, label) if leaves_depth_free(stage) else 0.0
             if len(chosen) > 1 and odds > -math.inf:
                 odds += math.log(label_probability(stage, match, label, stage.tally.coherence))
-                borders = new_borders(sites.starts, sites.adjacent, labels, match, label)
-                odds -= border_cost(setup) * (
-                    borders - new_borders(sites.starts, sites.adjacent, labels, match, OUTLIER)
-                )
+                borders = new_borders(stage, match, label)
+                odds -= border_cost(setup) * (borders - new_borders(stage, match, OUTLIER))
             odds = math.exp(min(odds + stage.tally.inlier_priors[stage.groups[match]], 500.0))
             miss = scratch.rarities[index] + miss_density(cluster.skirt, setup.constraints, scratch.squares[index])
             miss = math.exp(min(miss + cluster.miss_prior, 500.0))

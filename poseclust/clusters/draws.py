@@ -13,13 +13,14 @@ from ..kernels.blocks import load_members
 from ..kernels.constants import CERTAINTY, FEW_DRAWS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
-from ..models.contract import call_residuals, call_solve
+from ..models.contract import call_reframe, call_residuals, call_solve
 from .growth import grow, try_birth
 from .refit import reset
 from .score import set_variance
 from .state import OUTLIER, Labelling, Stage, copy_state, free_slot, hand_over, list_members, setup_of, with_labels
 
 _SHARPEST = 1e-5  # of the squared reach: a smaller residual counts no more, so that the sample's own count little
+_BITS_A_NAT = 2**23 / math.log(2)  # in the bits of a float32
 
 
 @kernel
@@ -56,12 +57,21 @@ def _support(block: Block, count: int, reach: float) -> int:
 
 @kernel
 def _best_draw(
-    stage: Stage, cluster: Cluster, pool: Array, judges: int, given: int, reach: float, draws: int, clock: int
+    stage: Stage,
+    cluster: Cluster,
+    pool: Array,
+    judges: int,
+    given: int,
+    reach: float,
+    draws: int,
+    clock: int,
+    rival: int,
 ) -> int:
     """Give the cluster the drawn pose that the first `judges` of the pool support most; list its supporters as members.
 
     `given` picks of each sample come from the rest of the pool. `reach` is squared, in the call's units; 0 is the
-    distance within which chance puts about two judges. Returns the number of supporters.
+    distance within which chance puts about two judges. The pose must have more support than the cluster `rival`, if that is not 0.
+    Returns the number of supporters.
     """
     setup: Setup = stage.setups[0]
     fit, block, minimal, constraints = stage.fit, stage.fit.block, setup.minimal, setup.constraints
@@ -72,6 +82,15 @@ def _best_draw(
     reach = reach / fit.frames[1, 3] ** 2 or 3 * zoom**2 * (2.0 / judges) ** (2 / constraints)
     dst_noise, src_noise, best = 1 - setup.src_share, setup.src_share * zoom**2, 0
     block.weighted = False
+    if rival:
+        other: Cluster = stage.clusters[rival]
+        call_reframe(setup.reframe, other.pose, other.frames, False, cluster.pose)
+        call_reframe(setup.reframe, cluster.pose, fit.frames, True, fit.pose)
+        call_residuals(setup.residuals, fit.pose, dst_noise, src_noise, block)
+        best = _support(block, judges, reach) + int(
+            minimal * -log(_SHARPEST) * _BITS_A_NAT
+        )  # a draw fits its own sample
+    to_beat = best
     for draw in range(draws):
         _pick(fit, 0, given, judges, len(pool), clock + (draw << 12))
         _pick(fit, given, minimal, 0, judges, clock + (draw << 12) + 2048)
@@ -82,7 +101,7 @@ def _best_draw(
             if support > best:
                 best = support
                 copy_rows(fit.pose, cluster.pose)
-    if not best:
+    if best == to_beat:
         return 0
     call_residuals(setup.residuals, cluster.pose, dst_noise, src_noise, block)
     count, logs = 0, 0.0
@@ -134,7 +153,7 @@ def draw_from_outliers(stage: Stage, state: Labelling, wanted: float, most: int)
         # The batches double, so that an easy pose is found early, and a good draw is seldom hidden by a lucky one.
         draws = min(max(spent, FEW_DRAWS // 8), 8 * FEW_DRAWS)
         size = _thinned(rest, BLOCK, pool)
-        count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, _clock(stage, spent))
+        count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, _clock(stage, spent), 0)
         spent += draws
         if _grown(stage, state, label, count):
             born, spent, most = born + 1, 0, min(most, FEW_DRAWS)
@@ -151,7 +170,7 @@ def draw_from_inside(stage: Stage, state: Labelling, parent: int) -> bool:
         return False
     reach = setup_of(stage, cluster).constraints * cluster.noise.variance * cluster.frames[1, 3] ** 2
     count = _best_draw(
-        stage, stage.clusters[label], pool[:size], size, 0, reach, FEW_DRAWS // 8, _clock(stage, -parent)
+        stage, stage.clusters[label], pool[:size], size, 0, reach, FEW_DRAWS // 8, _clock(stage, -parent), parent
     )
     return _grown(stage, state, label, count)
 
@@ -164,7 +183,7 @@ def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
     size = judges + _thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
     if judges < 3 or size - judges < minimal:
         return False
-    count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS, _clock(stage, label << 20))
+    count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS, _clock(stage, label << 20), 0)
     if 2 * count < size - judges:
         return False
     hand_over(stage, label, OUTLIER)

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from ..field.sites import Sites
 from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE
 from ..kernels.jit import entry, kernel
-from ..kernels.records import Array, Cluster
+from ..kernels.records import BLOCK, Array, Cluster
 from .births import seed_clusters
 from .chance import log_odds
-from .coherence import label_cost
+from .coherence import label_cost, leaves_depth_free
 from .draws import draw_from_inside, draw_from_outliers, draw_with_outliers
 from .refinement import (
-    shows_a_pattern,
+    pattern,
     try_core,
     try_deletion,
     try_halves,
@@ -72,7 +72,7 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
                 joined += sites.uncut[edge]
             group = COHERENT if joined >= COHERENT_EDGES else ISOLATED
             if labels[match] > 0 and tally.slots > 2:
-                tally.borders -= new_borders(sites.starts, sites.adjacent, labels, match, OUTLIER)
+                tally.borders -= new_borders(stage, match, OUTLIER)
         stage.groups[match] = group
         tally.matches[group] += 1
         count_in(tally, stage.clusters, group, labels[match], 1)
@@ -100,22 +100,33 @@ def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: in
     """Try the moves that make one cluster better, or two of it, until one succeeds."""
     cluster: Cluster = stage.clusters[label]
     setup, no_rows = setup_of(stage, cluster), stage.scratch.others[:0]
-    open_ended = setup.constraints < setup.dst_dimension
-    if cluster.misses and try_near_misses(stage, state, label):
+    open_ended, off = leaves_depth_free(stage), int(setup.knobs[6])
+    if not off & 1 and cluster.misses and cluster.count < BLOCK and try_near_misses(stage, state, label):
         return True
-    if cluster.count and setup.twin and try_twin(stage, state, label):
+    if not off & 2 and cluster.count and setup.twin and try_twin(stage, state, label):
         return True
-    if cluster.count and setup.learns_src_share and not setup.known_variance and try_src_share(stage, state, label):
+    if (
+        not off & 4
+        and cluster.count
+        and setup.learns_src_share
+        and not setup.known_variance
+        and try_src_share(stage, state, label)
+    ):
         return True
-    if cluster.count and open_ended and draw_with_outliers(stage, state, label):
+    if not off & 8 and cluster.count and open_ended and draw_with_outliers(stage, state, label):
         return True
     if not 0 < cluster.count <= 2 * SAMPLE:
         return False
-    if try_core(stage, state, label) or draw_from_inside(stage, state, label):
+    if not off & 16 and try_core(stage, state, label):
         return True
-    if seed_clusters(stage, state, sites, no_rows, task.variance, label):
+    if not off & 32 and draw_from_inside(stage, state, label):
         return True
-    return cluster.count > 0 and (open_ended or shows_a_pattern(stage, label)) and try_halves(stage, state, label)
+    # Two bodies may share a motion and leave no pattern.
+    if not cluster.count or not (open_ended or pattern(stage, label)[0] > cluster.cost * setup.knobs[7]):
+        return False
+    if not off & 64 and seed_clusters(stage, state, sites, no_rows, task.variance, label):
+        return True
+    return not off & 128 and cluster.count > 0 and try_halves(stage, state, label)
 
 
 @kernel
@@ -146,7 +157,7 @@ def _shape(stage: Stage, state: Labelling, sites: Sites, task: Task) -> bool:
 def _simplify(stage: Stage, state: Labelling) -> bool:
     """Let clusters bend, merge or be shared out. Returns whether there are fewer."""
     for label in range(1, stage.tally.slots):
-        if stage.clusters[label].count and not stage.clusters[label].noise.smooth and shows_a_pattern(stage, label):
+        if stage.clusters[label].count and not stage.clusters[label].noise.smooth and pattern(stage, label)[1]:
             try_smooth(stage, state, label)
     fewer = False
     for _ in range(ROUNDS if stage.tally.slots > 2 else 0):
@@ -201,6 +212,7 @@ def move_clusters(
         points,
         graph.starts,
         graph.adjacent,
+        graph.uncut,
         nearby,
         labels,
         gains,
@@ -218,6 +230,8 @@ def move_clusters(
             changed |= _simplify(stage, state)
         if not changed:
             break
+    if not task.seeding:
+        _simplify(stage, state)
     for label in range(1, stage.tally.slots):
         if stage.clusters[label].count and len(setups) > 1:
             try_narrower(stage, state, label)

@@ -3,12 +3,13 @@
 import math
 
 from ..bayes.noise import ALL_IN_SRC, HEAVIEST, make_plain, standardise
+from ..bayes.smooth import learn_smooth
 from ..kernels.algebra import column, dot, log
 from ..kernels.blocks import load_members
-from ..kernels.constants import COARSER, FARTHEST_INLIER, ROUNDS
+from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
-from .refit import converge, refit, restart, start_afresh
+from .refit import converge, enter, restart, start_afresh
 from .relabelling import claim, settle
 from .score import inlier_gains, keep_if_lower, survey
 from .state import OUTLIER, Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
@@ -34,13 +35,36 @@ def _refit_loosely(stage: Stage, cluster: Cluster, members: Array) -> None:
 
 
 @kernel
-def shows_a_pattern(stage: Stage, label: int) -> bool:
-    """Whether the cluster's residuals vary smoothly, as they do where it straddles two poses."""
+def pattern(stage: Stage, label: int) -> tuple[float, bool]:
+    """The nats that smooth terms would take out of the cluster's residuals, and whether any would pay for itself.
+
+    A cluster that straddles two poses shows such a pattern.
+    """
     stage.clusters[-1] = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
-    trial.noise.smooth, trial.noise.price = True, 0.0
-    refit(stage, trial, stage.scratch.members[: list_members(stage, label)], 1, 0.0)
-    return trial.noise.bent or trial.noise.uneven
+    noise, members = trial.noise, stage.scratch.members[: list_members(stage, label)]
+    if not noise.smooth:
+        enter(stage, trial, members)
+        learn_smooth(setup_of(stage, trial), stage.fit, noise, stage.points, members, True)
+    return (noise.misfit_signal + noise.level_signal) / 2, noise.smooth_cost > 0
+
+
+@kernel
+def _spread(stage: Stage, cluster: Cluster, count: int) -> float:
+    """-log likelihood of `count` matches under the noise of the last refit, less constants."""
+    constraints = setup_of(stage, cluster).constraints
+    stride = 1 + count // (2 * BLOCK)
+    level = stage.fit.log_volumes / ((count + stride - 1) // stride)
+    return count * constraints / 2 * (log(cluster.noise.variance * cluster.frames[1, 3] ** 2) + level / constraints)
+
+
+@kernel
+def _plain_spread(stage: Stage, cluster: Cluster, members: Array) -> float:
+    """The same after refitting with a heavy tail and no smooth terms, which makes rival fits comparable."""
+    make_plain(cluster.noise)
+    cluster.noise.tail, cluster.changed = HEAVIEST, True
+    sound = converge(stage, cluster, members, 1 + len(members) // (2 * BLOCK), ROUNDS)
+    return _spread(stage, cluster, len(members)) if sound else math.inf
 
 
 @kernel
@@ -48,6 +72,8 @@ def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
     """Cut the cluster in two across each of a few directions in src."""
     cluster: Cluster = stage.clusters[label]
     dimension = setup_of(stage, cluster).src_dimension
+    stage.clusters[-1] = cluster
+    whole = _plain_spread(stage, stage.clusters[-1], stage.scratch.members[: list_members(stage, label)])
     for direction in range(4):
         other, angle = free_slot(stage), direction * math.pi / 4
         axis = math.cos(angle), math.sin(angle), 0.0
@@ -64,9 +90,14 @@ def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
         for match in members:
             if dot(column(stage.points, SRC, int(match)), axis) > middle:
                 relabel(stage, int(match), other, stage.gains[match])
+        apart = 0.0
         for half in (label, other):
-            if stage.clusters[half].count:
-                _refit_loosely(stage, stage.clusters[half], stage.scratch.members[: list_members(stage, half)])
+            members = stage.scratch.members[: list_members(stage, half)]
+            enough = len(members) > setup_of(stage, cluster).minimal
+            apart += _plain_spread(stage, stage.clusters[half], members) if enough else math.inf
+        if not whole - apart > cluster.cost / 2:  # settling may make up the rest
+            copy_state(state, 1, 0)
+            continue
         for half in (label, other):
             rescore(stage, half)
         if _judge(stage, state):
@@ -112,7 +143,9 @@ def try_core(stage: Stage, state: Labelling, label: int) -> bool:
     cluster: Cluster = stage.clusters[label]
     scratch, minimal = stage.scratch, setup_of(stage, cluster).minimal
     wanted, count = max(cluster.count // COARSER, 3 * minimal), 0
-    if cluster.noise.tail < HEAVIEST or 2 * wanted > cluster.count:
+    # Noise of any tail puts about one match in twenty this near.
+    innermost = survey(stage, cluster, len(stage.labels), 0.0, 2 * 0.05 ** (2 / setup_of(stage, cluster).constraints))
+    if innermost < max(wanted, cluster.count // 10) or 2 * wanted > cluster.count:
         return False
     make_plain(cluster.noise)
     for _ in range(ROUNDS):
@@ -136,15 +169,21 @@ def try_core(stage: Stage, state: Labelling, label: int) -> bool:
 
 @kernel
 def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
-    """Move half of the noise to src, and if that helps, all of it."""
+    """Move half or all of the noise to src, if the inliers alone suggest it."""
     cluster: Cluster = stage.clusters[label]
-    better = False
-    for share in (0.5, ALL_IN_SRC):
-        if cluster.count and cluster.noise.src_share < share:
-            cluster.noise.src_share = share
-            _refit_loosely(stage, cluster, stage.scratch.members[: list_members(stage, label)])
-            better |= _judge(stage, state)
-    return better
+    trial: Cluster = stage.clusters[-1]
+    members, least, chosen = stage.scratch.members[: list_members(stage, label)], math.inf, 0.0
+    stage.clusters[-1] = cluster
+    for share in (0.0, 0.5, ALL_IN_SRC):
+        trial.noise.src_share = share
+        spread = _plain_spread(stage, trial, members) + (OPTION_COST / 2 if share != cluster.noise.src_share else 0.0)
+        if spread < least:
+            least, chosen = spread, share
+    if chosen == cluster.noise.src_share:
+        return False
+    cluster.noise.src_share = chosen
+    _refit_loosely(stage, cluster, members)
+    return _judge(stage, state)
 
 
 @kernel

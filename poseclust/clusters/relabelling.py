@@ -8,7 +8,7 @@ from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, TAIL
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
 from .chance import odds_against_background
-from .coherence import label_probability
+from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
 from .refit import COLLAPSED, SETTLED, refit
 from .score import (
     border_cost,
@@ -61,15 +61,15 @@ def claim(stage: Stage, label: int, promised: float) -> None:
     """
     labels, gains, scratch, tally = stage.labels, stage.gains, stage.scratch, stage.tally
     cluster: Cluster = stage.clusters[label]
-    setup, starts, coherence = setup_of(stage, cluster), stage.starts, tally.coherence
+    setup, coherence = setup_of(stage, cluster), tally.coherence
     hold_priors(stage, promised)
     count = survey(stage, cluster, len(labels), 0.0, skirt_reach(setup, cluster))
     _learn_tails(stage, label, count)
     inlier_gains(stage, cluster, count)
     for match in range(len(labels)):
         gains[match] = -math.inf if abs(labels[match]) == label else gains[match]
-    crowded = cluster.share < 1 and not promised
-    secure = -log((1 - coherence) * cluster.share)  # the most that this label can cost
+    crowded, layered = hold_shares(stage) > 1 and not promised, leaves_depth_free(stage) and not promised
+    dearest = -log((1 - coherence) * max(cluster.count, 1) / tally.active)
     unseen, moved = cluster.count + cluster.misses, 0
     for index in range(count):
         match, gain, square = int(scratch.near[index]), scratch.gains[index], scratch.squares[index]
@@ -83,10 +83,14 @@ def claim(stage: Stage, label: int, promised: float) -> None:
             miss_gain = scratch.rarities[index] + miss_density(cluster.skirt, setup.constraints, square)
             if miss_gain + cluster.miss_prior > best:
                 best, choice, chosen_gain = miss_gain + cluster.miss_prior, -label, miss_gain
-        if crowded and odds > 0 and not (old == label and odds > best + secure):
+        if layered and odds > 0:
+            odds -= layer_cost(stage, match, label)
+            best -= layer_cost(stage, match, choice) if choice > 0 else 0.0
+        # An inlier stays one without more ado if it could afford the dearest label.
+        if crowded and odds > 0 and not (old == label and odds > best + dearest):
             odds += log(label_probability(stage, match, label, coherence))
             best += log(label_probability(stage, match, choice, coherence)) if choice > 0 else 0.0
-            odds -= border_cost(setup) * new_borders(starts, stage.adjacent, labels, match, label)
+            odds -= border_cost(setup) * new_borders(stage, match, label)
         if odds > best:
             choice, chosen_gain = label, gain
         if choice != old:

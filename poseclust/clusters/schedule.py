@@ -119,6 +119,10 @@ def run(problem: Problem) -> Search:
             search.move(problem.size, draws=MOST_DRAWS)
         elif not problem.options.lazy and 4 * FIRST_SITES < search.outliers < problem.size // COARSER:
             search.visit_outliers()
+    if search.active < min(problem.size, SAMPLE):
+        search.move(min(problem.size, SAMPLE), seeding=False)
+        if search.bent:  # that may be a crease, which the first matches were too few to show
+            search.move(search.active)
     if search.active < problem.size:
         search.move(problem.size, seeding=False)
     return search

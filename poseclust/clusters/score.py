@@ -48,7 +48,8 @@ def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> 
     # A pose can be put through freedom / constraints matches, so these earn nothing.
     best_gain = max(cluster.peak + constraints * log_side, 1.0)
     cluster.noise.price = best_gain / constraints * setup.knobs[0]
-    cluster.cost = setup.freedom / constraints * best_gain + log(float(size)) + SEARCH_COST
+    cluster.cost = setup.freedom / constraints * best_gain + setup.knobs[3] * (log(float(size)) + SEARCH_COST)
+    cluster.search = setup.minimal * best_gain + log(float(size)) + SEARCH_COST - cluster.cost
     cluster.cost += noise_cost(setup, cluster.noise)
 
 
@@ -142,7 +143,6 @@ def hold_priors(stage: Stage, promised: float) -> None:
         tally.inlier_priors[group] = log(odds * (rest + 1) / unexplained)
     for label in range(1, tally.slots):
         cluster: Cluster = stage.clusters[label]
-        cluster.share = max(cluster.count, 1) / max(tally.active - rest, 1)
         cluster.miss_prior = log((cluster.misses + 1) / unexplained)
 
 

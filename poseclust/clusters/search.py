@@ -9,7 +9,7 @@ from ..field.problem import Problem
 from ..field.sites import Sites
 from ..field.snapshot import Snapshot
 from ..field.solve import Field, nearest_in_src, solve_field
-from ..kernels.constants import FEW_DRAWS, SAMPLE
+from ..kernels.constants import COARSER, FEW_DRAWS, SAMPLE
 from ..kernels.records import Array, Cluster, Fit, Posterior
 from .conclusion import conclude, label_probabilities
 from .moves import Task, move_clusters
@@ -54,7 +54,8 @@ class Search:
         """Solve the field over these sites, then make cluster moves from its uncut edges."""
         self.field = solve_field(self.problem, reach, (self.state.labels, self.state.gains))
         # A few sites are helped by matches beyond them; many are enough.
-        self.move(max(reach.size if 2 * reach.size >= SAMPLE else min(SAMPLE, self.problem.size), self.active))
+        active = max(min(COARSER * reach.size, SAMPLE // 2), SAMPLE // COARSER, reach.size, self.active)
+        self.move(min(active, self.problem.size))
 
     def visit_outliers(self) -> None:
         """Start clusters from a field over the outliers alone, where no larger pose fills the neighbourhoods."""
@@ -71,7 +72,9 @@ class Search:
         rows: Array = _NO_ROWS,
     ) -> None:
         """Make cluster moves on the first `active` matches and the present field."""
-        if active > self.active:
+        if not (seeding or len(self.ranking) > 1 or not self.problem.pose_class.maps_points):
+            self.nearby = np.empty((active, 0), np.uint32)  # one cluster has no borders
+        elif active > self.active or not self.nearby.size:
             self.nearby = nearest_in_src(self.problem, active)
         problem, seeds, self.active = self.problem, seeds or self.field, active
         options, draws = problem.options, 0 if problem.matches.binding else draws
@@ -103,6 +106,11 @@ class Search:
     @property
     def outliers(self) -> int:
         return self.active - sum(self.counts[slot] for slot in self.ranking)
+
+    @property
+    def bent(self) -> bool:
+        """Whether the strongest cluster has smooth misfit."""
+        return bool(self.ranking) and self.clusters["noise"]["bent"].item(self.ranking[0])
 
     def zoom(self) -> float:
         """The median over the clusters of their spread in dst over that in src."""

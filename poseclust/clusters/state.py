@@ -16,7 +16,7 @@ GROUPS = 3
 class Tally(Record):
     slots: int  # of `clusters` that have been used; slot 0 never is
     active: int  # only the first so many matches have labels yet
-    borders: int  # edges between the inliers of two different clusters
+    borders: int  # uncut edges between the inliers of two different clusters
     matches: Annotated[Array, (GROUPS,), int]  # by how the field left them
     inliers: Annotated[Array, (GROUPS,), int]
     misses: int
@@ -58,6 +58,7 @@ class Stage(NamedTuple):
     points: Array
     starts: Array
     adjacent: Array
+    uncut: Array
     nearby: Array  # for each match, those nearest in src
     labels: Array
     gains: Array
@@ -84,14 +85,15 @@ def outliers(tally: Tally) -> int:
     return tally.active - tally.inliers[ISOLATED] - tally.inliers[COHERENT] - tally.inliers[UNVISITED]
 
 
-@kernel
-def new_borders(starts: Array, adjacent: Array, labels: Array, match: int, label: int) -> int:
-    """How many more edges would join two different clusters if `match` took `label`."""
+@inlined
+def new_borders(stage: Stage, match: int, label: int) -> int:
+    """How many more uncut edges would join two different clusters if `match` took `label`."""
+    starts, labels = stage.starts, stage.labels
     if match >= len(starts) - 2:  # not a site
         return 0
     old, change = labels[match], 0
     for edge in range(starts[match], starts[match + 1]):
-        other = labels[adjacent[edge]]
+        other = labels[stage.adjacent[edge]] * stage.uncut[edge]
         change += (other > 0) * (int((label > 0) & (other != label)) - int((old > 0) & (other != old)))
     return change
 
@@ -100,6 +102,7 @@ def new_borders(starts: Array, adjacent: Array, labels: Array, match: int, label
 def count_in(tally: Tally, clusters: Array, group: int, label: int, change: int) -> None:
     if label > 0:
         clusters[label].count += change
+        clusters[label].counts[group] += change
         tally.inliers[group] += change
     elif label < 0:
         clusters[-label].misses += change
@@ -111,7 +114,7 @@ def relabel(stage: Stage, match: int, label: int, gain: float) -> None:
     old, tally = stage.labels[match], stage.tally
     if old != label:
         if tally.slots > 2 and max(old, label) > 0:
-            tally.borders += new_borders(stage.starts, stage.adjacent, stage.labels, match, label)
+            tally.borders += new_borders(stage, match, label)
         count_in(tally, stage.clusters, stage.groups[match], old, -1)
         count_in(tally, stage.clusters, stage.groups[match], label, 1)
         stage.labels[match] = label
@@ -145,6 +148,8 @@ def hand_over(stage: Stage, label: int, heir: int) -> None:
 @kernel
 def empty(cluster: Cluster) -> None:
     cluster.count = cluster.misses = 0
+    for group in range(GROUPS):
+        cluster.counts[group] = 0
 
 
 @kernel

@@ -36,7 +36,7 @@ class MRF:
 
     neighbours: int = 16
     scope: float | None = None
-    pair_weight: float = 0.04
+    pair_weight: float = 0.02
     truncation: float = 9.0
     potential: str = "truncated"
     orthogonality: float = 10.0

@@ -21,6 +21,7 @@ PAIRINGS = 4096  # random pairs that are tried at first; 16 times as many if the
 
 # The labels.
 NEARBY = 8  # matches in src whose labels predict a match's own: one ring round it
+STEEPEST = 3.0  # the most that one surface stretches the gap between nearby matches, beyond its zoom
 COHERENCES = (0.0, 0.5, 0.9, 0.99)  # how often it takes one of theirs, from shared ground to clean borders
 
 # The default prior, in frames where the matches have unit spread along each axis.

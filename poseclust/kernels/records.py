@@ -156,6 +156,7 @@ class Noise(Record):
     ellipse: Annotated[Array, (3, 3)]  # a covariance of determinant 1
     misfit_parameters: int
     misfit_signal: float  # the chi-square that the misfit explains
+    level_signal: float  # the same for the level of the noise
     price: float  # the least that a parameter of the misfit costs
     smooth_cost: float  # of learning all three
 
@@ -237,11 +238,13 @@ class Cluster(Record):
     skirt: Skirt
     rarest: float  # the most that a match's RARITY counts at this scale
     cost: float
+    search: float
     log_odds: float
     count: int  # of inliers
+    counts: Annotated[Array, (3,), int]  # the same, by how the field left them
     misses: int  # near ones
     # As held during a relabelling: its share of all inliers, and the log odds of a near miss against an outlier.
-    share: float
+    shares: Annotated[Array, (3,)]
     miss_prior: float
     changed: bool  # since its last refit
     tested_at: int  # its count when it last withstood every move; 0 if it has not

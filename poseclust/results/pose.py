@@ -156,6 +156,10 @@ class Pose:
         """(m, d, d) covariances of `transform`: the pose's uncertainty alone, without a new measurement's noise."""
         self._needs(self.pose_class.maps_points, "transform")
         mapped, slopes = self.gaussian.project(self._points("points", points, self.gaussian.src))
+        if self.gaussian.misfit is not None:
+            values, axes = np.linalg.eigh(self.gaussian.misfit)
+            root = axes * np.sqrt(values.clip(0)) * self.gaussian.dst.scale
+            slopes = np.concatenate([slopes, np.broadcast_to(root, (len(slopes), *root.shape))], axis=2)
         if self.lens is not None:
             slopes = self.lens.slopes(mapped) @ slopes
         return slopes @ slopes.transpose(0, 2, 1)
