@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..clusters import schedule
+from ..clusters.filtering import coherent
 from ..field.filter import near_copies
 from ..field.settings import MRF
 from ..inputs.validation import as_matches, whole_number
@@ -185,4 +185,4 @@ def filter_matches(
     problem = prepared(request, options)
     if problem.size > request.pose_class.minimal and (stand_ins := near_copies(problem)) is not None:
         problem = prepared(request._replace(matches=matches.take(stand_ins)), options)
-    return schedule.coherent(problem) if problem.size > request.pose_class.minimal else np.zeros(len(matches.src), bool)
+    return coherent(problem) if problem.size > request.pose_class.minimal else np.zeros(len(matches.src), bool)

@@ -2,7 +2,7 @@
 
 from ..field.sites import Sites
 from ..kernels.algebra import apply, column, determinant, linear_part, minus
-from ..kernels.constants import COARSER, PATCH, PATIENCE
+from ..kernels.constants import COARSER, PATCH, PATIENCE, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, SRC, Array, Cluster, Setup
 from ..models.parts import set_affine
@@ -104,7 +104,7 @@ def seed_clusters(stage: Stage, state: Labelling, sites: Sites, rows: Array, var
     promise, labels = stage.scratch.promise[: len(sites.visit)], stage.labels
     _rate_seeds(stage, sites, rows, parent, promise)
     born = failures = 0
-    while failures < (3 if parent else PATIENCE + stage.tally.slots):
+    while failures < (ROUNDS if parent else PATIENCE + stage.tally.slots):
         seed, best = -1, 0.5
         for site in range(len(promise)):
             if promise[site] > best and max(labels[_match_at(rows, site)], 0) == parent:

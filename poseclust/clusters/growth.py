@@ -8,8 +8,8 @@ from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
 from .coherence import label_cost
 from .refit import COLLAPSED, refit
-from .relabelling import claim, settle
-from .score import inlier_gains, keep_if_lower, log_choose, survey
+from .relabelling import claim, judge
+from .score import inlier_gains, log_choose, survey
 from .state import Labelling, Stage, outliers, setup_of
 
 _INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
@@ -24,7 +24,7 @@ def grow(stage: Stage, cluster: Cluster, count: int, horizon: int) -> tuple[int,
     setup, scratch, members = setup_of(stage, cluster), stage.scratch, stage.scratch.members
     whole, pool = len(stage.labels) / horizon, outliers(stage.tally) + 1.0
     fall = best = -math.inf
-    for step in range(4 * ROUNDS):
+    for step in range(2 if stage.labels[members[0]] > 0 else 4 * ROUNDS):
         for _ in range(1 if step else 2):
             if refit(stage, cluster, members[:count], 1 + 2 * count // BLOCK, _INERTIA) == COLLAPSED:
                 return 0, -math.inf
@@ -56,5 +56,4 @@ def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall:
     stage.tally.slots = max(stage.tally.slots, label + 1)
     claim(stage, label, promised)
     label_cost(stage)
-    settle(stage, ROUNDS)
-    return keep_if_lower(stage, state) > 0 and stage.clusters[label].count > 0
+    return judge(stage, state) and stage.clusters[label].count > 0

@@ -6,9 +6,9 @@ Misfit comes last because it would hide a crease from the splits.
 from typing import NamedTuple
 
 from ..field.sites import Sites
-from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE
+from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, PATTERN, ROUNDS, SAMPLE
 from ..kernels.jit import entry, kernel
-from ..kernels.records import BLOCK, Array, Cluster
+from ..kernels.records import Array, Cluster
 from .births import seed_clusters
 from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
@@ -20,13 +20,12 @@ from .refinement import (
     try_halves,
     try_mergers,
     try_narrower,
-    try_near_misses,
     try_smooth,
     try_src_share,
     try_twin,
 )
-from .relabelling import claim, settle
-from .score import keep_if_lower, save
+from .relabelling import claim, converge_all, settle
+from .score import save
 from .state import (
     COHERENT,
     GROUPS,
@@ -43,8 +42,6 @@ from .state import (
     present,
     setup_of,
 )
-
-_FINAL_ROUNDS = 8 * ROUNDS
 
 
 class Task(NamedTuple):
@@ -81,8 +78,9 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
     for label in range(1, tally.slots):
         if stage.clusters[label].count and (grown or tally.borders):
             claim(stage, label, stage.clusters[label].count * grown * 1.0)
-    settle(stage, ROUNDS)
+    settle(stage, 1)
     save(stage, state)
+    converge_all(stage, state)
 
 
 @kernel
@@ -100,33 +98,25 @@ def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: in
     """Try the moves that make one cluster better, or two of it, until one succeeds."""
     cluster: Cluster = stage.clusters[label]
     setup, no_rows = setup_of(stage, cluster), stage.scratch.others[:0]
-    open_ended, off = leaves_depth_free(stage), int(setup.knobs[6])
-    if not off & 1 and cluster.misses and cluster.count < BLOCK and try_near_misses(stage, state, label):
+    open_ended = leaves_depth_free(stage)
+    if cluster.count and setup.twin and try_twin(stage, state, label):
         return True
-    if not off & 2 and cluster.count and setup.twin and try_twin(stage, state, label):
+    if cluster.count and setup.learns_src_share and not setup.known_variance and try_src_share(stage, state, label):
         return True
-    if (
-        not off & 4
-        and cluster.count
-        and setup.learns_src_share
-        and not setup.known_variance
-        and try_src_share(stage, state, label)
-    ):
-        return True
-    if not off & 8 and cluster.count and open_ended and draw_with_outliers(stage, state, label):
+    if cluster.count and open_ended and draw_with_outliers(stage, state, label):
         return True
     if not 0 < cluster.count <= 2 * SAMPLE:
         return False
-    if not off & 16 and try_core(stage, state, label):
+    if try_core(stage, state, label):
         return True
-    if not off & 32 and draw_from_inside(stage, state, label):
+    if draw_from_inside(stage, state, label):
         return True
     # Two bodies may share a motion and leave no pattern.
-    if not cluster.count or not (open_ended or pattern(stage, label)[0] > cluster.cost * setup.knobs[7]):
+    if not cluster.count or not (open_ended or pattern(stage, label)[0] > cluster.cost * PATTERN):
         return False
-    if not off & 64 and seed_clusters(stage, state, sites, no_rows, task.variance, label):
+    if seed_clusters(stage, state, sites, no_rows, task.variance, label):
         return True
-    return not off & 128 and cluster.count > 0 and try_halves(stage, state, label)
+    return cluster.count > 0 and try_halves(stage, state, label)
 
 
 @kernel
@@ -167,7 +157,17 @@ def _simplify(stage: Stage, state: Labelling) -> bool:
                 calm, fewer = False, True
         if calm:
             break
+    for label in range(1, stage.tally.slots):
+        stage.clusters[label].compared_at = state.clusters[1, label].compared_at = stage.clusters[label].count
     return fewer
+
+
+@kernel
+def _price_splits(stage: Stage, state: Labelling, free: bool) -> None:
+    """One cut through three planes may gain too little until the next, so splits are first free, and mergers follow."""
+    if free != stage.tally.free_splits:
+        stage.tally.free_splits = free
+        save(stage, state)
 
 
 @kernel
@@ -225,7 +225,9 @@ def move_clusters(
         born = seed_clusters(stage, state, seeds, rows, task.variance, 0)
         draws = min(task.draws, FEW_DRAWS) if turn else task.draws
         born += draw_from_outliers(stage, state, _wanted(stage, task.lazy), draws)
+        _price_splits(stage, state, not turn and not leaves_depth_free(stage))  # a part of a body always fits better
         changed = _shape(stage, state, graph, task)
+        _price_splits(stage, state, False)
         if changed or born or not turn:
             changed |= _simplify(stage, state)
         if not changed:
@@ -236,7 +238,6 @@ def move_clusters(
         if stage.clusters[label].count and len(setups) > 1:
             try_narrower(stage, state, label)
         stage.clusters[label].changed |= stage.tally.slots > 2
-    settle(stage, _FINAL_ROUNDS)
-    keep_if_lower(stage, state)
+    converge_all(stage, state)
     _drop_chance(stage, state)
     return stage.tally.slots

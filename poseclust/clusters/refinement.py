@@ -4,22 +4,15 @@ import math
 
 from ..bayes.noise import ALL_IN_SRC, HEAVIEST, make_plain, standardise
 from ..bayes.smooth import learn_smooth
-from ..kernels.algebra import column, dot, log
+from ..kernels.algebra import column, copy_rows, dot, log
 from ..kernels.blocks import load_members
 from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
 from .refit import converge, enter, restart, start_afresh
-from .relabelling import claim, settle
+from .relabelling import claim, judge, settle
 from .score import inlier_gains, keep_if_lower, survey
 from .state import OUTLIER, Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
-
-
-@kernel
-def _judge(stage: Stage, state: Labelling) -> bool:
-    """Whether the move lowered E by more than mere convergence might."""
-    settle(stage, ROUNDS)
-    return keep_if_lower(stage, state) > 1
 
 
 @kernel
@@ -85,7 +78,7 @@ def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
             middle += dot(column(stage.points, SRC, int(match)), axis) / len(members)
         stage.clusters[other] = stage.clusters[label]
         empty(stage.clusters[other])
-        stage.clusters[other].tested_at = 0
+        stage.clusters[other].tested_at = stage.clusters[other].compared_at = 0
         stage.tally.slots = max(stage.tally.slots, other + 1)
         for match in members:
             if dot(column(stage.points, SRC, int(match)), axis) > middle:
@@ -95,12 +88,12 @@ def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
             members = stage.scratch.members[: list_members(stage, half)]
             enough = len(members) > setup_of(stage, cluster).minimal
             apart += _plain_spread(stage, stage.clusters[half], members) if enough else math.inf
-        if not whole - apart > cluster.cost / 2:  # settling may make up the rest
+        if not whole - apart > cluster.cost / (4 if stage.tally.free_splits else 2):  # settling may make up the rest
             copy_state(state, 1, 0)
             continue
         for half in (label, other):
             rescore(stage, half)
-        if _judge(stage, state):
+        if judge(stage, state):
             return True
     return False
 
@@ -124,17 +117,7 @@ def try_twin(stage: Stage, state: Labelling, label: int) -> bool:
     members = stage.scratch.members[: list_members(stage, label)]
     restart(stage, cluster, members, setup_of(stage, cluster).twin)
     _refit_loosely(stage, cluster, members)
-    return _judge(stage, state)
-
-
-@kernel
-def try_near_misses(stage: Stage, state: Labelling, label: int) -> bool:
-    """Take in the near misses, which a pose fitted to too few or too close matches may only seem to miss."""
-    for match in range(len(stage.labels)):
-        if stage.labels[match] == -label:
-            relabel(stage, match, label, 0.0)
-    _refit_loosely(stage, stage.clusters[label], stage.scratch.members[: list_members(stage, label)])
-    return _judge(stage, state)
+    return judge(stage, state)
 
 
 @kernel
@@ -164,7 +147,7 @@ def try_core(stage: Stage, state: Labelling, label: int) -> bool:
             return False
     claim(stage, label, float(count))
     cluster.changed = True
-    return _judge(stage, state)
+    return judge(stage, state)
 
 
 @kernel
@@ -183,14 +166,14 @@ def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
         return False
     cluster.noise.src_share = chosen
     _refit_loosely(stage, cluster, members)
-    return _judge(stage, state)
+    return judge(stage, state)
 
 
 @kernel
 def try_smooth(stage: Stage, state: Labelling, label: int) -> bool:
     """Let the cluster learn smooth misfit and uneven noise."""
     stage.clusters[label].noise.smooth = stage.clusters[label].changed = True
-    return _judge(stage, state)
+    return judge(stage, state)
 
 
 @kernel
@@ -219,21 +202,29 @@ def _remoteness(stage: Stage, members: Array, other: Cluster, variance: float) -
 
 
 @kernel
+def _unmatched(cluster: Cluster) -> bool:
+    """Whether it has changed by a tenth since it was last compared with the others."""
+    return 10 * abs(cluster.count - cluster.compared_at) > cluster.count
+
+
+@kernel
 def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     """One pose for both, with smooth misfit if it needs that; or else the larger takes what it can of the smaller."""
     smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
     heir: Cluster = stage.clusters[larger]
     setup = setup_of(stage, heir)
-    for afresh in range(1 if setup.constraints == setup.dst_dimension else 2):  # a part may leave the pose open
+    for attempt in range(1 if setup.constraints == setup.dst_dimension else 2):  # either may leave the pose open
         hand_over(stage, smaller, larger)
         members = stage.scratch.members[: list_members(stage, larger)]
-        if afresh:
-            start_afresh(stage, heir, members)
+        if attempt:
+            copy_rows(stage.clusters[smaller].pose, heir.pose)
+            copy_rows(stage.clusters[smaller].frames, heir.frames)
+            heir.noise = stage.clusters[smaller].noise
         _refit_loosely(stage, heir, members)
         heir.noise.smooth, heir.tested_at = True, 0
         converge(stage, heir, members, 1, ROUNDS)
-        settle(stage, ROUNDS)
-        if keep_if_lower(stage, state) > 0:
+        judge(stage, state)
+        if not stage.clusters[smaller].count:
             return True
     return False
 
@@ -251,15 +242,16 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
         if other != label and stage.clusters[other].count:
             near = _remoteness(stage, members, stage.clusters[other], variance) < math.log(2 * FARTHEST_INLIER)
             stage.clusters[other].changed |= near
-            wanted |= near
+            wanted |= near and (_unmatched(cluster) or _unmatched(stage.clusters[other]))
     if not wanted:
+        copy_state(state, 1, 0)
         return False
     hand_over(stage, label, OUTLIER)
     for other in range(1, stage.tally.slots):
         if stage.clusters[other].count and stage.clusters[other].changed:
             claim(stage, other, 0.0)
-    settle(stage, ROUNDS)
-    return keep_if_lower(stage, state) > 0
+    judge(stage, state)
+    return not cluster.count
 
 
 @kernel
@@ -278,7 +270,7 @@ def try_mergers(stage: Stage, state: Labelling, label: int) -> bool:
                     nearest, least = other, remoteness
         if not nearest:
             return False
-        if _try_merger(stage, state, label, nearest):
+        if (_unmatched(cluster) or _unmatched(stage.clusters[nearest])) and _try_merger(stage, state, label, nearest):
             return True
         tried = least
     return False

@@ -27,7 +27,7 @@ def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
     """An empty cluster in the call's own frames, whose pose and variance are yet to be set."""
     empty(cluster)
     clear_band(cluster.skirt)
-    cluster.class_index, cluster.tested_at = class_index, 0
+    cluster.class_index, cluster.tested_at, cluster.compared_at = class_index, 0, 0
     cluster.hand, cluster.changed, cluster.miss_prior = 1.0, True, 0.0
     for side in range(2):
         for axis in range(4):

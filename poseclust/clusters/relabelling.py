@@ -4,7 +4,7 @@ import math
 
 from ..bayes.noise import GAUSSIAN, log_peak
 from ..kernels.algebra import log
-from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, TAILS
+from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, ROUNDS, TAILS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
 from .chance import odds_against_background
@@ -14,13 +14,14 @@ from .score import (
     border_cost,
     hold_priors,
     inlier_gains,
+    keep_if_lower,
     set_variance,
     skirt_reach,
     survey,
     tail_loss,
 )
 from .skirt import learn_band, miss_density
-from .state import OUTLIER, Stage, hand_over, list_members, new_borders, relabel, setup_of
+from .state import OUTLIER, Labelling, Stage, hand_over, list_members, new_borders, relabel, setup_of
 
 
 @kernel
@@ -136,3 +137,29 @@ def settle(stage: Stage, rounds: int) -> None:
             )[0]
             if not (cluster.log_odds > 0 and cluster.count > setup_of(stage, cluster).minimal):
                 hand_over(stage, label, OUTLIER)
+
+
+@kernel
+def converge_all(stage: Stage, state: Labelling) -> None:
+    """Settle the saved state for as long as E falls, so that no later move takes the credit for that."""
+    for _ in range(2 * ROUNDS):
+        changed = False
+        for label in range(1, stage.tally.slots):
+            changed |= stage.clusters[label].changed and stage.clusters[label].count > 0
+        if not changed:
+            break
+        settle(stage, 2)
+        if keep_if_lower(stage, state) < SETTLED:
+            break
+    for label in range(1, stage.tally.slots):
+        stage.clusters[label].changed = state.clusters[1, label].changed = False
+
+
+@kernel
+def judge(stage: Stage, state: Labelling) -> bool:
+    """Settle after a move, and undo it unless E falls. Returns whether E fell by more than convergence might explain."""
+    settle(stage, ROUNDS)
+    fall = keep_if_lower(stage, state)
+    if fall:
+        converge_all(stage, state)
+    return fall > OPTION_COST

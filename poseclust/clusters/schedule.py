@@ -8,17 +8,22 @@ import math
 
 import numpy as np
 
-from ..field.filter import coherent_sites
 from ..field.layout import Reach
 from ..field.problem import Problem
-from ..field.solve import solve_field
-from ..kernels.constants import COARSER, COPY_SPREADS, DECISIVE_ODDS, ENOUGH_SITES, FIRST_SITES, MOST_DRAWS, SAMPLE
-from ..kernels.records import Array
+from ..kernels.constants import (
+    AGREEMENT,
+    COARSER,
+    DECISIVE_ODDS,
+    ENOUGH_SITES,
+    FIRST_SITES,
+    MOST_DRAWS,
+    OTHER_ZOOMS,
+    SAME_ZOOM,
+    SAMPLE,
+)
 from .search import Search
 
 _AGREEMENT_SIZES = (100, 400, 1600)  # that neighbourhood's cost grows faster than its size
-_OTHER_ZOOMS = (0.25, 4.0)  # small objects in a wide scene, and the reverse
-_SAME_ZOOM = 2.0  # neighbourhoods change little within this factor
 
 
 def _sites_needed(search: Search) -> float:
@@ -70,7 +75,7 @@ def _visit_all(search: Search) -> None:
 def _visit_agreeing(search: Search) -> bool:
     """In space, true matches are often too rare to be near each other, but they keep their distances."""
     problem = search.problem
-    tolerance = COPY_SPREADS * problem.setups["spreads"][0, 0]
+    tolerance = AGREEMENT * problem.setups["spreads"][0, 0]
     for size in _AGREEMENT_SIZES:
         size = min(size, problem.size)
         search.visit(Reach(size, tolerance=tolerance))
@@ -85,12 +90,12 @@ def _visit_agreeing(search: Search) -> bool:
 def _visit_other_zooms(search: Search) -> None:
     """Joint space weighs dst against src by a zoom. If the poses show another, or none showed, try again."""
     problem, neighbours = search.problem, search.problem.options.mrf.neighbours
-    for factor in _OTHER_ZOOMS if problem.size > 4 * neighbours and problem.matches.scales is None else ():
+    for factor in OTHER_ZOOMS if problem.size > 4 * neighbours and problem.matches.scales is None else ():
         if not search.ranking:
             search.visit(Reach(problem.size, problem.zoom * factor))
     if search.ranking and not problem.options.lazy and search.outliers > neighbours:
         shown = search.zoom()
-        if not 1 / _SAME_ZOOM < shown / search.field.zoom < _SAME_ZOOM:
+        if not 1 / SAME_ZOOM < shown / search.field.zoom < SAME_ZOOM:
             search.visit(Reach(problem.size, shown))
 
 
@@ -115,7 +120,9 @@ def run(problem: Problem) -> Search:
     search = Search(problem)
     if not _visit_fields(search):
         decisive = any(search.log_odds[slot] > DECISIVE_ODDS for slot in search.ranking)
-        if not decisive and 4 * problem.size <= SAMPLE:  # among more, a pose that draws could find has neighbours too
+        if (
+            not decisive and COARSER * problem.size <= SAMPLE
+        ):  # among more, a pose that draws could find has neighbours too
             search.move(problem.size, draws=MOST_DRAWS)
         elif not problem.options.lazy and 4 * FIRST_SITES < search.outliers < problem.size // COARSER:
             search.visit_outliers()
@@ -126,22 +133,3 @@ def run(problem: Problem) -> Search:
     if search.active < problem.size:
         search.move(problem.size, seeding=False)
     return search
-
-
-def coherent(problem: Problem) -> Array:
-    """For each input row, whether the field alone holds it to be an inlier."""
-    field = solve_field(problem, Reach(problem.size))
-    kept, shown = coherent_sites(problem, field)
-    for size in (problem.size // COARSER, problem.size // COARSER**2):
-        # Where noise is as large as the spacing, a coarser field keeps far more, and shows how much to forgive.
-        if size > 2 * problem.options.mrf.neighbours and kept.mean() < 0.5:
-            coarse = solve_field(problem, Reach(size))
-            if coherent_sites(problem, coarse)[0].mean() > 1.5 * kept.mean() + 0.2:
-                kept, shown = coherent_sites(
-                    problem, solve_field(problem, Reach(problem.size, noise=4 * coarse.variance))
-                )
-    if not kept.any() and problem.size > 4 * problem.options.mrf.neighbours:
-        shown = problem.zoom * _OTHER_ZOOMS[0]
-    if shown and not 1 / _SAME_ZOOM < shown / field.zoom < _SAME_ZOOM:
-        kept |= coherent_sites(problem, solve_field(problem, Reach(problem.size, shown)))[0]
-    return problem.by_row(kept)

@@ -27,10 +27,9 @@ def log_choose(total: float, chosen: float) -> float:
 
 @kernel
 def border_cost(setup: Setup) -> float:
-    """What the field's pair term charges for a cut edge."""
-    return (
-        min(setup.knobs[1] * setup.pair_weight * setup.truncation, _MOST_BORDER_COST) if setup.pair_weight > 0 else 0.0
-    )
+    """What the field's pair term charges for a cut edge. Planes can meet without a jump; bodies cannot, and pay double."""
+    cost = setup.pair_weight * setup.truncation * setup.dst_dimension / setup.constraints
+    return min(cost, _MOST_BORDER_COST) if setup.pair_weight > 0 else 0.0
 
 
 @kernel
@@ -47,8 +46,8 @@ def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> 
     set_reach(cluster.skirt, constraints, variance, log_side)
     # A pose can be put through freedom / constraints matches, so these earn nothing.
     best_gain = max(cluster.peak + constraints * log_side, 1.0)
-    cluster.noise.price = best_gain / constraints * setup.knobs[0]
-    cluster.cost = setup.freedom / constraints * best_gain + setup.knobs[3] * (log(float(size)) + SEARCH_COST)
+    cluster.noise.price = best_gain / constraints
+    cluster.cost = setup.freedom / constraints * best_gain
     cluster.search = setup.minimal * best_gain + log(float(size)) + SEARCH_COST - cluster.cost
     cluster.cost += noise_cost(setup, cluster.noise)
 
@@ -157,7 +156,11 @@ def energy_terms(stage: Stage) -> Vec:
         prior += log_choose(float(tally.matches[group]), float(tally.inliers[group]))
     for label in range(1, tally.slots):
         cluster: Cluster = stage.clusters[label]
-        prior += cluster.cost + cluster.skirt.cost - math.lgamma(cluster.misses + 1.0) if cluster.count else 0.0
+        prior += (
+            (not tally.free_splits) * cluster.cost + cluster.skirt.cost - math.lgamma(cluster.misses + 1.0)
+            if cluster.count
+            else 0.0
+        )
     return -gained, border_cost(stage.setups[0]) * tally.borders + label_cost(stage), prior
 
 

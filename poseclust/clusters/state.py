@@ -22,6 +22,7 @@ class Tally(Record):
     misses: int
     inlier_priors: Annotated[Array, (GROUPS,)]  # log odds against an outlier, as held during a relabelling
     coherence: float
+    free_splits: bool  # clusters cost nothing, for now
     energy: float  # when last saved
     moves: int  # rows of `history`
 

@@ -32,9 +32,6 @@ def setup_for(pose_class: PoseClass, options: Options) -> bytes:
     setup, mrf = setups.view(np.recarray)[0], options.mrf
     pose_class.describe(setup)
     setup.reflection, setup.seed = options.reflection, options.seed
-    import os
-
-    setups["knobs"][0] = [float(os.environ.get(f"K{k}", d)) for k, d in enumerate((1, 1, 3, 0, 0, 1, 0, 0.3))]
     setup.potential = POTENTIALS.index(mrf.potential)
     setup.pair_weight, setup.truncation = mrf.pair_weight, min(mrf.truncation, 1e100)
     setup.orthogonality, setup.determinant = mrf.orthogonality, mrf.determinant

@@ -22,6 +22,7 @@ PAIRINGS = 4096  # random pairs that are tried at first; 16 times as many if the
 # The labels.
 NEARBY = 8  # matches in src whose labels predict a match's own: one ring round it
 STEEPEST = 3.0  # the most that one surface stretches the gap between nearby matches, beyond its zoom
+OPACITY = 3.0  # a second layer in one body costs this many times what a second body in the same place does
 COHERENCES = (0.0, 0.5, 0.9, 0.99)  # how often it takes one of theirs, from shared ground to clean borders
 
 # The default prior, in frames where the matches have unit spread along each axis.
@@ -36,6 +37,9 @@ DRIFT = 0.05  # local affine maps of one surface part by about this share of the
 LANDSLIDE = 0.4  # share of a site's neighbours whose votes end its search for a hypothesis
 CONVINCING_VOTES = 5.0  # chance hardly gives a hypothesis this many
 COHERENT_EDGES = 3  # uncut edges that a wrong match seldom has, as any two may agree by chance
+OTHER_ZOOMS = (0.25, 4.0)  # to try when nothing is found: small objects in a wide scene, and the reverse
+SAME_ZOOM = 2.0  # neighbourhoods change little within this factor
+AGREEMENT = 0.04  # in spreads: distances that differ by less agree. Descriptors of scans are about this coarse
 COARSER = 8  # a coarser field has this many times fewer sites: in 3D, edges twice as long
 
 # The search.
@@ -43,6 +47,7 @@ FIRST_SITES = 16  # one neighbourhood
 SAMPLE = 2048  # matches on which clusters are shaped. More would show only what the misfit's terms leave over
 PATCH = 12  # sites that a cluster starts from: three minimal samples of a homography
 PATIENCE = 10  # seeds that may fail in a row, besides one for each cluster
+PATTERN = 0.15  # splits are tried where a pattern in the residuals is worth this share of a pose's cost
 ROUNDS = 4  # of refitting and relabelling in a trial; Gauss-Newton converges in about as many
 ENOUGH_SITES = 12  # of a pose, in a fair sample: a stronger one would have shown itself
 DECISIVE_ODDS = 50.0  # below this a pose may be a fragment of another, and stops no search

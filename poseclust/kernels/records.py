@@ -103,7 +103,6 @@ class Setup(Record):
     determinant: float
     scope: float
     # The call, in normalised units.
-    knobs: Annotated[Array, (8,)]
     seed: int
     known_variance: float  # 0 when the noise is learnt
     # The data.
@@ -238,7 +237,7 @@ class Cluster(Record):
     skirt: Skirt
     rarest: float  # the most that a match's RARITY counts at this scale
     cost: float
-    search: float
+    search: float  # what the search for it costs beyond that, when it is held against chance
     log_odds: float
     count: int  # of inliers
     counts: Annotated[Array, (3,), int]  # the same, by how the field left them
@@ -247,6 +246,7 @@ class Cluster(Record):
     shares: Annotated[Array, (3,)]
     miss_prior: float
     changed: bool  # since its last refit
+    compared_at: int  # its count when it last withstood merging and deletion
     tested_at: int  # its count when it last withstood every move; 0 if it has not
 
 

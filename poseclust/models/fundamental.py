@@ -78,7 +78,6 @@ MOTION = Epipolar(
         "unary": unary.unfolded,
         "solve": solve,
         "start": eight_point,
-        "twin": eight_point,
         "chart": chart,
     },
     shears=True,
