@@ -57,7 +57,7 @@ class Request(NamedTuple):
         )
 
 
-def _prior(prior: Any, pose_class: PoseClass) -> Prior:
+def as_prior(prior: Any, pose_class: PoseClass) -> Prior:
     if isinstance(prior, Pose):
         wanted = f"{pose_class.src_dimension}D {pose_class.name}"
         if (given := f"{len(prior.gaussian.src.centre)}D {prior.model}") != wanted:
@@ -87,7 +87,7 @@ def resolve(matches: Matches, model: str, camera: Any, distortion: Any, reflecti
     if reflection not in (None, True, False):
         raise ValueError(f"reflection must be True, False or None; got {reflection!r}")
     seen = pose_class.prepare(matches, camera, distortion)
-    belief = None if prior is None else _prior(prior, pose_class)
+    belief = None if prior is None else as_prior(prior, pose_class)
     return Request(pose_class, seen.matches, auto, reflection, belief, seen.lens, seen.stretch, seen.reached)
 
 

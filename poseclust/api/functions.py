@@ -23,6 +23,7 @@ def find_poses(
     *,
     noise: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
+    src_noise: float | None = None,
     threshold: float | None = None,
     scores: ArrayLike | None = None,
     scales: ArrayLike | None = None,
@@ -44,12 +45,14 @@ def find_poses(
     src, dst : (n, 2) or (n, 3) array_like
         Row i of `src` is matched to row i of `dst`. Any units.
     model : str
-        "translation", "rigid", "similarity" or "affine" (2D or 3D); "homography" or "fundamental" (2D); "pnp" (3D
-        to pixels); or "auto", which gives each pose the simplest of the first five that the evidence allows.
+        A pose class, such as "similarity", "homography", "fundamental" or "pnp"; docs/conventions.md lists them. Or
+        "auto", which gives each pose the one of translation, rigid, similarity, affine and homography that fits best.
     noise : float or (n,) array_like, optional
         Standard deviation of `dst` along one axis. It is learnt for each pose when absent.
     noise_covariance : (d, d) or (n, d, d) array_like, optional
         In place of `noise`.
+    src_noise : float, optional
+        Standard deviation of `src` along one axis, in its own units. Given alone, it says that `dst` is exact.
     threshold : float, optional
         No inlier lies farther than this from its pose, in `dst` units.
     scores : (n,) array_like, optional
@@ -57,7 +60,7 @@ def find_poses(
     scales, angles : (n,) array_like, optional
         Keypoint size ratio dst / src, and turn in radians from +x towards +y. Either may be poor.
     prior : Pose, "flat" or a prior from `poseclust.bayes`, optional
-        Joins each posterior; a pose that conflicts with it loses odds.
+        Joins each posterior; a pose that it contradicts is dropped. See `Pose.drifted` for tracking.
     reflection : bool, optional
         Whether a pose may mirror. By default affine maps and homographies may, and the rest may not.
     camera, distortion : (3, 3) and (4, 5, 8 or 12,) array_like, optional
@@ -83,7 +86,7 @@ def find_poses(
     ValueError
         For malformed input, naming the argument and the row.
     """
-    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses)
+    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses, src_noise)
     request = suggest_prior(resolve(matches, model, camera, distortion, reflection, prior), prior)
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     return cluster(request, request.options(threshold, method, seed, mrf, lazy=False), most)
@@ -96,6 +99,7 @@ def find_pose(
     *,
     noise: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
+    src_noise: float | None = None,
     threshold: float | None = None,
     scores: ArrayLike | None = None,
     scales: ArrayLike | None = None,
@@ -114,7 +118,7 @@ def find_pose(
     This is `find_poses`, whose arguments it takes, visiting the best-scored matches first and stopping once the rest
     are unlikely to hold a stronger pose. The inliers are `Pose.indices`.
     """
-    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses)
+    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses, src_noise)
     request = resolve(matches, model, camera, distortion, reflection, prior)
     if prior is not None:
         request = suggest_prior(request, prior)
@@ -131,6 +135,7 @@ def fit_pose(
     *,
     noise: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
+    src_noise: float | None = None,
     prior: Any = None,
     reflection: bool | None = None,
     camera: ArrayLike | None = None,
@@ -141,7 +146,7 @@ def fit_pose(
 
     Parameters
     ----------
-    src, dst, model, noise, noise_covariance, reflection, camera, distortion
+    src, dst, model, noise, noise_covariance, src_noise, reflection, camera, distortion
         As for `find_poses`. Every row counts, repeated or not.
     prior : Pose, "flat" or a prior from `poseclust.bayes`, optional
         The default expects little shear or perspective over the spread of the points. With a prior that has a mean,
@@ -152,10 +157,19 @@ def fit_pose(
     Raises
     ------
     ValueError
-        For malformed input, too few matches, or matches that cannot fix the pose under a flat prior.
+        For malformed input, too few matches, matches that cannot fix the pose under a flat prior, or matches that
+        clearly contradict the prior.
     """
     return fit_trusted(
-        resolve(as_matches(src, dst, noise, noise_covariance), model, camera, distortion, reflection, prior), method
+        resolve(
+            as_matches(src, dst, noise, noise_covariance, src_noise=src_noise),
+            model,
+            camera,
+            distortion,
+            reflection,
+            prior,
+        ),
+        method,
     )
 
 

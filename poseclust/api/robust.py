@@ -7,17 +7,17 @@ import numpy as np
 
 from .. import models
 from ..bayes import degeneracy
-from ..bayes.fit import fit_class
 from ..bayes.summary import read_posterior
 from ..clusters import schedule
 from ..clusters.search import Search
 from ..field.problem import Options, Problem, prepare
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
+from ..kernels.constants import DECISIVE_ODDS
 from ..kernels.records import Array
 from ..results import Clustering, Pose
-from .arguments import Request
-from .trusted import Undetermined, posterior, with_twin
+from .arguments import Request, as_prior
+from .trusted import CONTRADICTED, Undetermined, conflict, posterior, with_twin
 
 _MIRROR_SAMPLE = 1000  # matches that are enough to tell whether a mirror would fit
 
@@ -34,7 +34,7 @@ def _distances(pose: Pose, matches: Matches) -> Array:
 def _members(pose: Pose, request: Request, problem: Problem) -> Matches:
     """The pose's distinct matches, without hints."""
     rows = pose.indices[problem.first[pose.indices] == pose.indices]
-    return Matches(*request.matches[:4]).take(rows)
+    return request.matches.without_hints().take(rows)
 
 
 def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose | None:
@@ -52,11 +52,8 @@ def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose
         except Undetermined:
             return None
         assert pose.log_odds is not None
-        conflict = 0.0
-        if request.prior is not None:
-            unaided = fit_class(pose_class, members, request.allows_mirrors(pose_class), "flat", start=pose.gaussian)
-            conflict = max(fit.misfit - unaided.misfit - pose_class.freedom, 0.0)
-        pose = replace(pose, gaussian=fit.gaussian, log_odds=pose.log_odds - conflict)
+        odds = pose.log_odds - conflict(request, pose_class, members, pose.gaussian)
+        pose = replace(pose, gaussian=fit.gaussian, log_odds=odds)
         within = _distances(pose, request.matches.take(pose.indices)) <= problem.options.threshold
         pose.indices = pose.indices[within]
         return pose if pose.log_odds and pose.log_odds > 0 and within.sum() > pose_class.minimal else None
@@ -75,11 +72,11 @@ def _poses(request: Request, search: Search, most: int | None) -> tuple[list[Pos
     found = []
     for rank, slot in enumerate(chosen):
         pose_class, odds = classes[search.clusters["class_index"].item(slot)], search.log_odds[slot]
-        matrix, gaussian, noise, _, thin = read_posterior(pose_class, posteriors, rank)
+        matrix, gaussian, noise, src_share, thin = read_posterior(pose_class, posteriors, rank)
         pose = Pose(
             pose_class, gaussian, noise * request.dst_unit, source, (labels == slot).nonzero()[0], odds, request.lens
         )
-        pose.matrix = pose_class.conventional(matrix)  # the engine has it at hand
+        pose.matrix, pose.src_share = pose_class.conventional(matrix), src_share  # the engine has the matrix at hand
         stands = len(pose.indices) and (odds > 0 or 2 * search.counts[slot] >= untrimmed[slot])
         if stands and (revised := _revised(pose, thin, request, problem)):
             found.append((revised, slot, thin))
@@ -87,9 +84,20 @@ def _poses(request: Request, search: Search, most: int | None) -> tuple[list[Pos
     return [pose for pose, *_ in found[:most]], [slot for _, slot, _ in found[:most]], bool(found) and found[0][2]
 
 
+def informed(pose: Pose, earlier: list[Pose], request: Request) -> None:
+    """Join to a pose's posterior the earlier pose that lies nearest to it, unless its matches contradict that."""
+    members = request.matches.without_hints().take(pose.indices)
+    centre = members.src.mean(axis=0, keepdims=True)
+    nearest = min(earlier, key=lambda each: each.distances(centre, pose.transform(centre))[0])
+    request = request._replace(prior=as_prior(nearest, pose.pose_class))
+    if conflict(request, pose.pose_class, members, pose.gaussian) < math.inf:
+        pose.gaussian = posterior(request, pose.pose_class, members, start=pose.gaussian).gaussian
+        vars(pose).pop("matrix", None)
+
+
 def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
     """Whether a mirrored pose holds far more than `held` matches, when mirrors are not allowed."""
-    if problem.options.reflection or not request.pose_class.can_mirror or 2 * held > problem.size:
+    if problem.options.reflection or not request.pose_class.can_mirror or 3 * held > 2 * problem.size:
         return False
     sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
     mirrored = prepare(request.pose_class, sample, problem.options._replace(reflection=True, lazy=True))
@@ -97,13 +105,11 @@ def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
     search = schedule.run(mirrored)
     if not search.ranking or search.clusters["hand"][search.ranking[0]] > 0:
         return False
-    return search.counts[search.ranking[0]] / search.active > 2 * held / problem.size
+    return search.counts[search.ranking[0]] / search.active > 1.5 * held / problem.size
 
 
 def _chance_reason(request: Request, problem: Problem) -> str:
     name = request.pose_class.name
-    if request.prior is not None:
-        return f"no {name} that the prior allows fits more of the matches than chance would"
     for side, points in (("src", request.matches.src), ("dst", request.matches.dst)):
         variances = np.linalg.eigvalsh(np.cov(points[:4096].T))
         if variances[-2] <= 1e-4 * variances[-1]:
@@ -126,13 +132,20 @@ def search_poses(
         narrower = [(each, request.allows_mirrors(each)) for each in request.narrower]
         search = schedule.run(problem.with_classes(narrower) if narrower else problem)
         poses, slots, thin = _poses(request, search, most)
-        # Mirrored matches fit an upright pose along the mirror's axis, so a thin cluster is suspect too.
-        if (thin or (explain and not poses)) and _mirror_fits(request, problem, len(poses[0].indices) if poses else 0):
+        # Mirrored matches fit an upright pose along the mirror's axis, so a thin or weak cluster is suspect too.
+        weak = bool(poses) and (poses[0].log_odds or 0) < DECISIVE_ODDS
+        if (thin or weak or (explain and not poses)) and _mirror_fits(
+            request, problem, len(poses[0].indices) if poses else 0
+        ):
             poses, slots, reason = (
                 [],
                 [],
                 f"no upright {pose_class.name} fits, but a mirror would: pass reflection=True",
             )
+        elif explain and not poses and search.ranking and request.prior is not None:
+            reason = CONTRADICTED
+        elif explain and not poses and search.ranking and options.threshold < math.inf:
+            reason = f"a {pose_class.name} fits, but few of its matches lie within the threshold; raise or omit that"
         elif explain and not poses:
             reason = _chance_reason(request, problem)
     if request.auto and not poses and pose_class.sample:  # a simpler class needs fewer matches

@@ -1,19 +1,25 @@
 """From matches that are trusted, or that a cluster holds, to a `Pose`."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from ..bayes import degeneracy
+from ..bayes import NearlyAffine, degeneracy
 from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, fit_class
 from ..bayes.relinearised import ASSUMED_NOISE
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
-from ..kernels.constants import LEAST_ISOTROPY
+from ..kernels.constants import LEAST_ISOTROPY, LEAST_NOISE
 from ..models import PoseClass
 from ..models.gaussian import Gaussian
 from ..results import Pose
 from .arguments import Request
+
+CONTRADICTED = (
+    "the matches clearly contradict the prior; if the pose may have changed, allow for that with Pose.drifted"
+)
+_CONTRADICTION = 20.0  # nats beyond what a true prior costs, which it passes about once in 10^7 times
 
 
 class Undetermined(ValueError):
@@ -55,9 +61,27 @@ def posterior(
     return fit
 
 
+def conflict(request: Request, pose_class: PoseClass, matches: Matches, start: Gaussian) -> float:
+    """The nats by which the matches and the prior fit worse together than apart, beyond what is usual.
+
+    Infinite where a belief about the pose's place is clearly wrong: a compromise would be far from both.
+    """
+    prior, mirrors = request.prior, request.allows_mirrors(pose_class)
+    spare = len(matches.src) * pose_class.constraints - pose_class.freedom
+    if prior is None or isinstance(prior, str) or spare < (0 if matches.noise else pose_class.freedom):
+        return 0.0
+    alone = fit_class(pose_class, matches, mirrors, "flat", start=start)
+    if not matches.noise:
+        matches = matches._replace(noise=max(alone.noise, LEAST_NOISE * alone.gaussian.dst.scale))
+        alone = fit_class(pose_class, matches, mirrors, "flat", start=alone.gaussian)
+    together = fit_class(pose_class, matches, mirrors, prior, start=start, dst_unit=request.dst_unit)
+    excess = max(together.energy - alone.energy - pose_class.freedom, 0.0)
+    return math.inf if excess > _CONTRADICTION and not isinstance(prior, NearlyAffine) else excess
+
+
 def _refuse_mirror(request: Request, pose_class: PoseClass, fit: Fit) -> None:
     matches = request.matches
-    if fit.misfit > len(matches.src) * 10 or (not matches.noise and fit.noise > 0.2 * fit.gaussian.dst.scale):
+    if fit.energy > len(matches.src) * 10 or (not matches.noise and fit.noise > 0.2 * fit.gaussian.dst.scale):
         mirrored = fit_class(pose_class, matches._replace(noise=0.0), True)
         upright = fit_class(pose_class, matches._replace(noise=0.0), False)
         if mirrored.isotropic < 0 and mirrored.noise < 0.05 * upright.noise and len(matches.src) > pose_class.minimal:
@@ -91,11 +115,13 @@ def fit_trusted(request: Request, method: str) -> Pose:
         refuse_coordinates(matches)
     if pose_class.can_mirror and not request.allows_mirrors(pose_class):
         _refuse_mirror(request, pose_class, fit)
+    if conflict(request, pose_class, matches, fit.gaussian) == math.inf:
+        raise ValueError(CONTRADICTED)
     learnt = count * pose_class.constraints > pose_class.freedom or (isinstance(prior, Earlier) and prior.spare)
     source = "given" if matches.noise else "learnt" if learnt else "assumed"
     pose = Pose(
         pose_class, fit.gaussian, fit.noise * request.dst_unit, source, np.arange(count), None, request.lens,
-        steps=fit.steps, converged=fit.converged,
+        steps=fit.steps, converged=fit.converged, src_share=fit.src_share,
     )  # fmt: skip
     flat_target = pose_class.needs_camera and prior is None and fit.thin
     return with_twin(pose, request, matches) if flat_target else pose

@@ -6,7 +6,20 @@ and what is smooth in their errors is a distance between the class and the truth
 
 import math
 
-from ..kernels.algebra import ZEROS, add, add_outer, blend, column, dot, minus, row_of, set_linear_part, times
+from ..kernels.algebra import (
+    ZEROS,
+    add,
+    add_outer,
+    blend,
+    column,
+    dot,
+    linear_part,
+    minus,
+    row_of,
+    set_linear_part,
+    times,
+    trace,
+)
 from ..kernels.blocks import load_members
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, MOST_CELLS, Array, Fit, Noise, Posterior, Setup
@@ -80,3 +93,10 @@ def allow_for_correlation(
             scatter = add_outer(scatter, times(misfit, 1 / count), misfit)
         set_linear_part(posterior.misfit, blend(ZEROS, scatter, 1 - noise.misfit_parameters / signal))
     return max(local, _design_effect(setup, fit, noise, points, members, coarse, True))
+
+
+@kernel
+def leave_out_misfit(setup: Setup, posterior: Posterior) -> None:
+    """Take the misfit out of a noise that was learnt from the whole of the residuals."""
+    misfit = trace(linear_part(posterior.misfit)) / setup.constraints * posterior.frames[1, 3] ** 2
+    posterior.noise = math.sqrt(max(posterior.noise**2 - misfit, 1e-4 * posterior.noise**2))

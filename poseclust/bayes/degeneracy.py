@@ -61,7 +61,7 @@ def twin_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: 
     apart = np.linalg.norm(own.gaussian.mean[:, :3] - twin.gaussian.mean[:, :3])
     if not (twin.converged and apart > max(0.1 * np.linalg.norm(own.gaussian.root[:, :, :3]), 1e-3)):
         return None
-    handicap = twin.misfit + twin.occam - own.misfit - own.occam
+    handicap = twin.energy + twin.occam - own.energy - own.occam
     return twin, 1 / (1 + math.exp(min(handicap, 700)))
 
 
@@ -81,6 +81,6 @@ def choose_class(matches: Matches, reflection: bool | None) -> PoseClass:
     def cost(pose_class: PoseClass) -> float:
         each = fit(pose_class, judged)
         # The prior on the shift is the same in dst units, whatever frame the class is fitted in.
-        return each.misfit + each.occam - dimension * math.log(each.gaussian.dst.scale)
+        return each.energy + each.occam - dimension * math.log(each.gaussian.dst.scale)
 
     return min(classes, key=cost)

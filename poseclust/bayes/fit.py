@@ -38,12 +38,13 @@ Prior = None | str | NearlyAffine | Near | MatrixNormal | Earlier
 class Fit(NamedTuple):
     gaussian: Gaussian
     noise: float
+    src_share: float
     thin: bool  # src has an axis with little spread
     steps: int
     converged: bool
     unfixed: int  # directions that the matches leave open
     isotropic: float
-    misfit: float  # negative log posterior at the mean, less constants
+    energy: float  # negative log posterior at the mean, less constants
     occam: float
 
 
@@ -109,7 +110,7 @@ class Fitter(NamedTuple):
             Task.dtype,
         )
         if noise[1]:
-            tasks["noise"], tasks["noise_count"] = noise
+            tasks["noise"], tasks["noise_count"], tasks["src_noise"] = *noise, matches.src_noise
         if start is not None:
             zoom = math.sqrt(matches.dst.var(axis=0).mean() / (local.var(axis=0).mean() or 1)) / start.dst.scale
             tasks["model"]["zoom"] = zoom
@@ -123,8 +124,8 @@ class Fitter(NamedTuple):
         report = fit_matches(setups, fits, tasks, matches.src, matches.dst, points, members, rows, centre, posteriors)
         if report[0] < 0:
             raise BadCoordinate
-        _, gaussian, learnt, _, thin = read_posterior(self.pose_class, posteriors, 0)
-        return Fit(gaussian, learnt, thin, *report)
+        _, gaussian, learnt, src_share, thin = read_posterior(self.pose_class, posteriors, 0)
+        return Fit(gaussian, learnt, src_share, thin, *report)
 
     def best_of(self, starts: list[Gaussian]) -> Fit:
         """The fit with the highest posterior. They are compared under one noise, the least that any of them shows."""
@@ -133,7 +134,7 @@ class Fitter(NamedTuple):
             return fits[0]
         judge = self.with_noise(min(fit.noise for fit in fits), fits[0].gaussian.dst)
         return min(
-            fits, key=lambda fit: np.nan_to_num(judge.run(fit.gaussian, 0).misfit, nan=math.inf) + _behind(self, fit)
+            fits, key=lambda fit: np.nan_to_num(judge.run(fit.gaussian, 0).energy, nan=math.inf) + _behind(self, fit)
         )
 
     def with_noise(self, learnt: float, dst: Frame) -> "Fitter":
@@ -230,7 +231,7 @@ def fit_class(
             return fit
         upright = fitter._replace(reflection=False)
         other = upright.run(fit.gaussian._replace(mean=np.eye(len(fit.gaussian.mean))))
-        return other if other.misfit < fit.misfit + 5 and other.noise <= fit.noise * 1.001 else fit
+        return other if other.energy < fit.energy + 5 and other.noise <= fit.noise * 1.001 else fit
 
     own = start or fitter.run(most_steps=0 if pose_class.needs_camera else _MOST_STEPS).gaussian
     enough = len(matches.src) >= pose_class.minimal

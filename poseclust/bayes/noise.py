@@ -38,13 +38,23 @@ def log_peak(tail: float, dimension: int) -> float:
 @kernel
 def noise_cost(setup: Setup, noise: Noise) -> float:
     """Nats for what has been learnt beyond a scale."""
-    return OPTION_COST * (int(noise.tail > GAUSSIAN) + int(noise.src_share != setup.src_share)) + noise.smooth_cost
+    learnt_share = noise.src_share != setup.src_share and not setup.known_variance
+    return OPTION_COST * (int(noise.tail > GAUSSIAN) + int(learnt_share)) + noise.smooth_cost
 
 
 @kernel
 def src_noise(noise: Noise) -> float:
     """The variance of src, relative to `noise.variance`."""
-    return noise.src_share * noise.zoom * noise.zoom
+    return noise.src_share / (noise.zoom * noise.zoom) if noise.src_share else 0.0
+
+
+@kernel
+def add_src_noise(noise: Noise, dst_variance: float, src_variance: float) -> float:
+    """Set the share of a stated noise in src, and return the total variance. Both are in the pose's own frames."""
+    carried = src_variance * noise.zoom * noise.zoom
+    if carried > 0:
+        noise.src_share = min(carried / (dst_variance + carried), ALL_IN_SRC)
+    return dst_variance + carried
 
 
 @kernel

@@ -19,9 +19,9 @@ from ..kernels.jit import entry, kernel
 from ..kernels.records import BLOCK, DST, LARGEST_COORDINATE, SRC, Array, Fit, Noise, Posterior, Record, Setup
 from ..models.contract import call_chart, call_restart
 from ..models.parts import affine_fit, set_affine
-from .correlation import allow_for_correlation
+from .correlation import allow_for_correlation, leave_out_misfit
 from .frames import frame_matches
-from .noise import ALL_IN_SRC
+from .noise import ALL_IN_SRC, add_src_noise
 from .smooth import learn_smooth
 from .summary import summarise, widening
 from .update import ENTRIES, accumulate, advance, default_prior, solve
@@ -40,6 +40,7 @@ class Task(Record):
     most_steps: int
     noise: float  # in dst units: known if `noise_count` is infinite, otherwise as if learnt from that many residuals
     noise_count: float
+    src_noise: float  # in src units, beside a known noise
     src_share: float  # of the noise variance; negative if it is to be learnt
     reweights: bool  # noise that is uneven or has a direction may change the weights
     model: Noise
@@ -195,6 +196,11 @@ def fit_matches(
         call_restart(setup.twin, setup, fit)
 
     model.variance, model.src_share = 1.0, task.src_share if task.src_share >= 0 else setup.src_share
+    if task.src_noise and task.noise_count == math.inf:
+        unit = fit.frames[1, 3]
+        task.noise = unit * math.sqrt(
+            add_src_noise(model, (task.noise / unit) ** 2, (task.src_noise / fit.frames[0, 3]) ** 2)
+        )
     descent = _descend(setup, fit, task, points, members, rows, centre, posterior.pose)
     spare, steps = setup.constraints * count - freedom, descent.steps
     if task.src_share < 0 and spare > 0 and descent.noise > LEAST_NOISE**2:
@@ -238,5 +244,7 @@ def fit_matches(
     summarise(setup, fit, variance * inflation, posterior)
     level = 1.0 if task.noise_count == math.inf else math.exp(fit.log_volumes / (count * setup.constraints))
     posterior.noise, posterior.src_share = math.sqrt(noise * level) * fit.frames[1, 3], model.src_share
+    if task.noise_count < math.inf:
+        leave_out_misfit(setup, posterior)
     energy = (fit.squares / variance + descent.prior_energy) / 2
     return steps, descent.converged, descent.unfixed, descent.isotropy, energy, occam

@@ -153,7 +153,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
 
     parameters = max(terms * constraints - setup.freedom, 1)
     after = max(raw - _solve(fit.misfit, terms, constraints, noise.misfit[:]), 1e-4 * before)
-    least = max(setup.least_variance / fit.frames[1, 3] ** 2, setup.known_variance / fit.frames[1, 3] ** 2)
+    least = noise.variance if setup.known_variance else setup.least_variance / fit.frames[1, 3] ** 2
     noise.misfit_signal = (raw - after) / max(after / spare, least)
     cost = max(occam(noise.misfit_signal, parameters), noise.price * parameters)
     noise.bent = noise.misfit_signal > 2 * cost

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from . import options
 from .numbers import parse_lens
 from .outputs import Outputs
-from .report import print_result, summary
+from .report import print_matches, print_result, summary
 from .running import Status
 from .terminal import examples, say
 
@@ -33,6 +33,7 @@ def find(
     ],
     model: options.Model = "homography",
     noise: options.Noise = None,
+    src_noise: options.SrcNoise = None,
     threshold: options.Threshold = None,
     camera: options.Camera = None,
     distortion: options.Distortion = None,
@@ -82,7 +83,13 @@ def find(
     from ..io.writing import line_dropper
     from .many import find_all
 
-    stated = {"noise": noise, "threshold": threshold, "reflection": reflection, "max_poses": max_poses}
+    stated = {
+        "noise": noise,
+        "src_noise": src_noise,
+        "threshold": threshold,
+        "reflection": reflection,
+        "max_poses": max_poses,
+    }
     settings: dict[str, Any] = {"method": method, "seed": seed} | parse_lens(camera, distortion)
     settings |= {name: value for name, value in stated.items() if value is not None}
     check_options(model, settings)
@@ -115,7 +122,14 @@ def _deliver(matches: "MatchSet", result: "Clustering", outputs: Outputs) -> Sta
     labels, overwrite = result.labels, outputs.overwrite
     writers: dict[str, Callable[[str], None]] = {
         "--output": lambda path: save_result(path, result, field=outputs.field),
-        "--table": lambda path: write_table(path, matches, labels, result.probabilities, overwrite=overwrite),
+        "--table": lambda path: write_table(
+            path,
+            matches,
+            labels,
+            result.probabilities,
+            report=result.report(matches.src, matches.dst, noise=matches.noise),
+            overwrite=overwrite,
+        ),
         "--inliers": lambda path: write_inliers(path, [(matches, labels)], overwrite=overwrite),
     }
     # Writers read the input again, so the one that replaces it goes last.
@@ -127,4 +141,7 @@ def _deliver(matches: "MatchSet", result: "Clustering", outputs: Outputs) -> Sta
     if outputs.take_stdout:
         say(summary(result))
         return Status.FOUND if result.poses else Status.NOTHING
-    return print_result(result, matches.src, matches.dst, as_json=outputs.as_json, field=outputs.field)
+    status = print_result(result, matches.src, matches.dst, as_json=outputs.as_json, field=outputs.field)
+    if len(result.poses) == 1 and not outputs.as_json:
+        print_matches(result.poses[0], matches)
+    return status

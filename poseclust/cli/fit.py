@@ -8,7 +8,7 @@ from . import options
 from .numbers import parse_lens
 from .outputs import Outputs
 from .priors import PriorOptions
-from .report import print_pose
+from .report import print_matches, print_pose
 from .terminal import counted, examples, say
 
 if TYPE_CHECKING:
@@ -37,6 +37,7 @@ def fit(
     ],
     model: options.Model = "homography",
     noise: options.Noise = None,
+    src_noise: options.SrcNoise = None,
     camera: options.Camera = None,
     distortion: options.Distortion = None,
     reflection: options.Reflection = None,
@@ -49,6 +50,9 @@ def fit(
     ] = None,
     prior_pose: Annotated[
         int | None, Option(metavar="N", min=0, help="Which pose of an earlier result that holds several.")
+    ] = None,
+    drift: Annotated[
+        float | None, Option(metavar="DISTANCE", help="How far the earlier result may have moved since, in dst units.")
     ] = None,
     perspective: Annotated[
         float | None, Option(metavar="SHARE", help="For nearly-affine: the change in depth across the points.")
@@ -91,12 +95,20 @@ def fit(
     read = read_matches(
         matches, pair=pair, format=format, columns=columns, decimal=decimal, arrays=arrays, features=features
     )
-    stated = PriorOptions(prior, prior_pose, perspective, near, within, region, row_covariance, column_covariance)
+    stated = PriorOptions(
+        prior, prior_pose, drift, perspective, near, within, region, row_covariance, column_covariance
+    )
     files = (camera, distortion, prior, near, region, row_covariance, column_covariance)
     outputs.check([*read.source.paths, *files])
     belief, rows = stated.build(read.src.shape[1]), _rows(read, label)
     sigma = noise if noise is not None or read.noise is None else read.noise[rows]
-    settings = {"noise": sigma, "prior": belief, "reflection": reflection, "method": method} | lens
+    settings = {
+        "noise": sigma,
+        "src_noise": src_noise,
+        "prior": belief,
+        "reflection": reflection,
+        "method": method,
+    } | lens
     pose = solve(fit_pose, read, model, settings, rows)
     pose.indices = rows
 
@@ -113,6 +125,7 @@ def fit(
         print(f"{_summary(pose)}\n\nThe pose, with one standard deviation:")
         print_pose(pose, read.src, read.dst)
         print(f"\n{_accuracy(pose, read)}")
+        print_matches(pose, read)
 
 
 def _rows(matches: "MatchSet", label: int | None) -> Any:

@@ -19,6 +19,10 @@ Model = Annotated[
         "map that fits. An unknown name lists them all.",
     ),
 ]
+SrcNoise = Annotated[
+    float | None,
+    _option("--src-noise", "SIGMA", "Standard deviation of src along one axis. Alone, it makes dst exact."),
+]
 Noise = Annotated[
     float | None, _option("--noise", "SIGMA", "Standard deviation of dst along one axis. Learnt when absent.")
 ]

@@ -11,6 +11,7 @@ class PriorOptions(NamedTuple):
 
     prior: str | None
     prior_pose: int | None
+    drift: float | None
     perspective: float | None
     near: str | None
     within: float | None
@@ -30,8 +31,9 @@ class PriorOptions(NamedTuple):
             self._only("--prior nearly-affine", "prior", "perspective")
             return NearlyAffine() if self.perspective is None else NearlyAffine(self.perspective)
         if self.prior is not None:
-            self._only("an earlier result as the prior", "prior", "prior_pose")
-            return self._earlier(self.prior)
+            self._only("an earlier result as the prior", "prior", "prior_pose", "drift")
+            earlier = self._earlier(self.prior)
+            return earlier if self.drift is None else earlier.drifted(self.drift)
         if self.near is None:
             self._only("the default prior")
             return None

@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from .running import Status
 from .terminal import counted, explain, print_table, printable, say
 
 if TYPE_CHECKING:
+    from ..io import MatchSet
     from ..results import Clustering, Pose
 
 FEWEST_DIGITS, ALL_DIGITS = 6, 17
+MOST_REPORTED = 50  # matches that are listed one by one
+SUSPECT = 4.0  # sigmas
 FINEST_NOISE = 1e-7  # as a share of the points' spread; exact data would otherwise print its rounding errors
 
 
@@ -62,8 +66,37 @@ def print_pose(pose: "Pose", src: Any, dst: Any) -> None:
         values, stds = (np.atleast_1d(np.degrees(part) if turns else part) for part in estimate)
         text = ", ".join(estimate_text(value, std, digits) for value, std in zip(values, stds, strict=True))
         print(f"  {'rotation vector' if name == 'rotation' else name}: {text}{' degrees' * turns}")
+    if pose.misfit:
+        share = pose.misfit**2 / (pose.misfit**2 + pose.noise**2)
+        print(
+            f"  {share:.0%} of the squared residual is smooth misfit ({pose.misfit:.3g}) and not noise: "
+            f"a {pose.model} pose is too narrow for these matches, or a lens distorts them."
+        )
     if pose.twin is not None:
         print(f"  The target is flat, and its other tilt is the true one with probability {pose.twin_probability:.2g}.")
+
+
+def print_matches(pose: "Pose", matches: "MatchSet") -> None:
+    """For a few control points: which is bad, and where another would help most."""
+    import numpy as np
+
+    if len(matches) > MOST_REPORTED or len(pose.indices) < pose.pose_class.minimal:
+        return
+    report, rows = pose.report(matches.src, matches.dst, noise=matches.noise), []
+    for index, (residual, sigmas, influence) in enumerate(zip(*report, strict=True)):
+        note = (
+            "left out"
+            if index not in pose.indices
+            else "suspect" * bool(sigmas > SUSPECT and sigmas == np.nanmax(report.sigmas[pose.indices]))
+        )
+        cells = f"{residual:.3g}", "unchecked" if math.isnan(sigmas) else f"{sigmas:.1f}", f"{influence:.2f}"
+        rows.append([str(matches.rows[index]), *cells, note])
+    print("\nEach match, with its distance in sigmas from the pose that the others give:")
+    print_table([matches.unit, "residual", "sigmas", "influence", ""], rows)
+    if pose.pose_class.maps_points:
+        corners = np.array(list(product(*zip(matches.src.min(axis=0), matches.src.max(axis=0), strict=True))))
+        weakest = corners[np.einsum("nii->n", pose.transform_covariance(corners)).argmax()]
+        print(f"Another match would help most near src ({', '.join(f'{value:.10g}' for value in weakest)}).")
 
 
 def _facts(pose: "Pose", names: Sequence[str] | None) -> dict[str, str]:

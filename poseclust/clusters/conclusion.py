@@ -2,7 +2,7 @@
 
 import math
 
-from ..bayes.correlation import allow_for_correlation
+from ..bayes.correlation import allow_for_correlation, leave_out_misfit
 from ..bayes.frames import frame_matches
 from ..bayes.noise import GAUSSIAN
 from ..bayes.smooth import learn_smooth
@@ -50,6 +50,8 @@ def _posterior(stage: Stage, cluster: Cluster, members: Array, posterior: Poster
     summarise(setup, fit, variance, posterior)
     level = 1.0 if setup.known_variance else math.exp(fit.log_volumes / (count * setup.constraints))
     posterior.noise, posterior.src_share = math.sqrt(typical * level) * posterior.frames[1, 3], noise.src_share
+    if not (noise.bent or setup.known_variance):
+        leave_out_misfit(setup, posterior)
 
 
 @kernel

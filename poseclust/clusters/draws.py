@@ -80,7 +80,7 @@ def _best_draw(
     copy_rows(fit.frames, cluster.frames)
     load_members(block, stage.points, fit.frames, pool, 0, 1)
     reach = reach / fit.frames[1, 3] ** 2 or 3 * zoom**2 * (2.0 / judges) ** (2 / constraints)
-    dst_noise, src_noise, best = 1 - setup.src_share, setup.src_share * zoom**2, 0
+    dst_noise, src_noise, best = 1 - setup.src_share, setup.src_share / zoom**2, 0
     block.weighted = False
     if rival:
         other: Cluster = stage.clusters[rival]

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ..bayes.noise import log_peak, noise_cost, squared_scale, standardise
+from ..bayes.noise import add_src_noise, log_peak, noise_cost, squared_scale, standardise
 from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log
 from ..kernels.blocks import load_run
 from ..kernels.constants import FARTHEST_INLIER, SEARCH_COST
@@ -36,7 +36,10 @@ def border_cost(setup: Setup) -> float:
 def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> None:
     """Set the noise, in the cluster's frames, and what follows from it: its densities and its cost among `size` matches."""
     constraints, unit = setup.constraints, cluster.frames[1, 3] ** 2
-    variance = max(setup.known_variance, 1e-24) if setup.known_variance else max(variance * unit, setup.least_variance)
+    variance = max(variance * unit, setup.least_variance)
+    if setup.known_variance:
+        src_variance = setup.known_src_variance / cluster.frames[0, 3] ** 2
+        variance = max(unit * add_src_noise(cluster.noise, setup.known_variance / unit, src_variance), 1e-24)
     cluster.noise.variance = variance / unit
     cluster.peak = log_peak(cluster.noise.tail, constraints) - constraints / 2 * log(variance)
     # Along an axis where dst is thinner than the noise, chance fits as well as any pose.

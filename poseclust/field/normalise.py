@@ -131,6 +131,7 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
     setup.least_variance = max(rounding, LEAST_NOISE * setup.spreads[1]) ** 2
     setup.unsorted = size
     setup.known_variance /= dst_scale**2
+    setup.known_src_variance /= src_scale**2
     setup.scope /= src_scale
     for row in range(6):
         centre, factor, values = setup.frames[row // 3, row % 3], 1 / setup.frames[row // 3, 3], points[row]

@@ -90,7 +90,7 @@ def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Proble
     order = order[:size] if matches.scores is None else _by_trust_and_chance(order[:size], matches.scores)
     setups = record_from(setup_for(pose_class, options), Setup.dtype)
     if matches.noise:
-        setups["known_variance"] = matches.noise**2
+        setups["known_variance"], setups["known_src_variance"] = matches.noise**2, matches.src_noise**2
     points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, size))
     zoom = normalise(setups, src, dst, order, points, table, np.empty(size // MATCHES_IN_A_CELL + 1)) if size else 1.0
     if matches.precisions is not None:

@@ -13,6 +13,7 @@ from .camera import Camera
 
 MOST_MATCHES = 5_000_000
 _ROW_SHAPES = ((2,), (3,))
+_EXACT = 1e-9  # of their extent: the noise of dst points when only that of src is stated
 _ROUND_PIXELS = 0.01  # pixels that are square to within this share need no weights
 
 
@@ -162,7 +163,7 @@ def _hypotheses(value: Any, src: Array, dst: Array) -> Array:
 
 def as_matches(
     src: Any, dst: Any, noise: Any = None, noise_covariance: Any = None, scores: Any = None, scales: Any = None,
-    angles: Any = None, hypotheses: Any = None,
+    angles: Any = None, hypotheses: Any = None, src_noise: Any = None,
 ) -> Matches:  # fmt: skip
     src, dst = as_points("src", src), as_points("dst", dst)
     count = len(src)
@@ -173,6 +174,9 @@ def as_matches(
         if noise is None and noise_covariance is None
         else _noise(noise, noise_covariance, count, dst.shape[1])
     )
+    if src_noise is not None:
+        src_noise = positive_number("src_noise", src_noise)
+        typical = typical or (count and _EXACT * float(np.ptp(dst, axis=0).max())) or _EXACT
     if angles is not None and src.shape[1] == 3:
         raise ValueError("angles describe 2D keypoints, but src is 3D")
     return Matches(
@@ -185,6 +189,7 @@ def as_matches(
         per_match("angles", angles, count),
         None if hypotheses is None else _hypotheses(hypotheses, src, dst),
         hypotheses is not None,
+        src_noise or 0.0,
     )
 
 

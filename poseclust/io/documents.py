@@ -129,6 +129,8 @@ def _save_pose(pose: Pose) -> SavedPose:
             name: {"value": _listed(value), "std": _listed(std)} for name, (value, std) in pose.parameters.items()
         },
         noise=_listed(pose.noise),
+        misfit=pose.misfit,
+        src_share=pose.src_share,
         noise_source=cast(Any, pose.noise_source),
         log_odds=_listed(pose.log_odds),
         template=_listed(pose.template),
@@ -142,7 +144,9 @@ def _save_pose(pose: Pose) -> SavedPose:
         twin=None if pose.twin is None else _save_pose(pose.twin),
         indices=pose.indices.tolist(),
         covariance=_listed(pose.covariance),
-        posterior=SavedPosterior(_listed(gaussian.mean), _listed(gaussian.root), src, dst),
+        posterior=SavedPosterior(
+            _listed(gaussian.mean), _listed(gaussian.root), src, dst, _listed(gaussian.misfit), _listed(gaussian.extras)
+        ),
     )
 
 
@@ -157,9 +161,16 @@ def _load_pose(saved: SavedPose, at: str) -> Pose:
         lens = None if saved.camera is None else Camera.checked(saved.camera, saved.distortion)
     mean = _array(posterior.mean, f"{at}.posterior.mean", rows, columns)
     root = _array(posterior.root, f"{at}.posterior.root", None, rows, columns)
+    size, misfit, extras = pose_class.constraints, None, None
+    if posterior.misfit is not None:
+        misfit = _array(posterior.misfit, f"{at}.posterior.misfit", size, size)
+        _expect(np.trace(misfit) >= 0, f"{at}.posterior.misfit", "a covariance")
+    if pose_class.extras:
+        extras = _array(posterior.extras or [], f"{at}.posterior.extras", len(root) + 1, pose_class.extras)
     pose = Pose(
         pose_class=pose_class,
-        gaussian=Gaussian(mean, root, src, dst),
+        gaussian=Gaussian(mean, root, src, dst, misfit, extras),
+        src_share=saved.src_share,
         noise=saved.noise,
         noise_source=saved.noise_source,
         indices=np.array(saved.indices, int),

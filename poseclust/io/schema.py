@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from .source import Pair
 
 FORMAT = "poseclust-result"
-VERSIONS = (1,)  # all are read, and the last is written
+VERSIONS = (1, 2)  # all are read, and the last is written
 
 Finite = Annotated[float, Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
 Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -51,6 +51,8 @@ class SavedPosterior(Struct):
     root: list[Matrix]
     src: SavedFrame
     dst: SavedFrame
+    misfit: Matrix | None = None
+    extras: Matrix | None = None
 
 
 class SavedPose(Struct, kw_only=True):
@@ -61,6 +63,8 @@ class SavedPose(Struct, kw_only=True):
     std: Any = None
     parameters: Any = None
     noise: Annotated[float, Meta(ge=0)]
+    misfit: Any = None
+    src_share: Probability = 0.0
     noise_source: Literal["given", "learnt", "assumed"]
     log_odds: float | None
     template: Whole | None

@@ -2,9 +2,10 @@
 
 import codecs
 import csv
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, count, starmap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -17,13 +18,22 @@ from .table import Table
 from .table.cells import NUMBERS
 from .table.columns import EXTRAS, plain
 
+if TYPE_CHECKING:
+    from ..results import Report
+
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
 Rows = tuple[list[str], Iterator[Sequence[Any]]]
 
 
 def write_table(
-    path: StrPath, matches: MatchSet, labels: ArrayLike, probabilities: ArrayLike, *, overwrite: bool = False
+    path: StrPath,
+    matches: MatchSet,
+    labels: ArrayLike,
+    probabilities: ArrayLike,
+    *,
+    report: "Report | None" = None,
+    overwrite: bool = False,
 ) -> None:
     """Write a CSV with one match a row, ending in the columns ``label`` and ``probability``.
 
@@ -37,10 +47,14 @@ def write_table(
     labels : array_like of int, shape (n,)
         Each match's pose, or -1 for an outlier.
     probabilities : array_like of float, shape (n,)
+    report : Report, optional
+        Adds the columns ``residual``, ``sigmas`` and ``influence`` before those two.
     overwrite : bool
         Allow `path` to be the file that `matches` came from.
     """
+    reported = {} if report is None else report._asdict()
     added = zip(
+        *([None if math.isnan(value) else value for value in values.tolist()] for values in reported.values()),
         _check_labels(matches, labels).tolist(),
         _one_a_match(matches, np.asarray(probabilities, np.float64), "probabilities").tolist(),
         strict=True,
@@ -49,7 +63,9 @@ def write_table(
     header, rows = _table_rows(Table(source)) if source.format == "table" else _array_rows(matches)
     with atomic_write(path, inputs=source.paths, overwrite=overwrite) as stream:
         writer = csv.writer(codecs.getwriter("utf-8")(stream, "surrogateescape"), lineterminator="\n")
-        writer.writerow([*map(as_text, header), _unused("label", header), _unused("probability", header)])
+        writer.writerow(
+            [*map(as_text, header), *(_unused(name, header) for name in (*reported, "label", "probability"))]
+        )
         writer.writerows((*row, *result) for row, result in zip(rows, added, strict=True))
 
 

@@ -105,6 +105,7 @@ class Setup(Record):
     # The call, in normalised units.
     seed: int
     known_variance: float  # 0 when the noise is learnt
+    known_src_variance: float
     # The data.
     frames: Annotated[Array, (2, 4)]  # centre and scale of src and of dst: user = scale * normalised + centre
     spreads: Annotated[Array, (2,)]  # of normalised src and dst, along a typical axis

@@ -175,7 +175,8 @@ class PoseClass(ABC):
         """The same distribution between other frames."""
         left, right = self.carriers(gaussian, src, dst)
         mean, root = left @ gaussian.mean @ right, left @ gaussian.root @ right
-        return self.regauged(gaussian._replace(mean=mean, root=root, src=src, dst=dst))
+        misfit = None if gaussian.misfit is None else gaussian.misfit * (gaussian.dst.scale / dst.scale) ** 2
+        return self.regauged(gaussian._replace(mean=mean, root=root, src=src, dst=dst, misfit=misfit))
 
     def regauged(self, gaussian: Gaussian) -> Gaussian:
         return gaussian.regauged(self.gauge(gaussian.mean))

@@ -60,6 +60,13 @@ class Gaussian(NamedTuple):
         slopes = (moves[:, :-1] - mapped[:, :, None] * moves[:, -1:]) / image[:, -1:, None]
         return mapped * self.dst.scale + self.dst.centre, slopes * self.dst.scale
 
+    def carried(self, misfit: Array | None) -> Array | None:
+        """A covariance in the frame `src`, as it looks in the frame `dst` at the centre."""
+        slope = (
+            self.mean[:-1, :-1] - np.outer(self.mean[:-1, -1] / self.mean[-1, -1], self.mean[-1, :-1])
+        ) / self.mean[-1, -1]
+        return None if misfit is None else slope @ misfit @ slope.T
+
     def mapped(self, points: Array) -> Array:
         image = self.src.homogeneous(points).dot(self.mean.T)
         return image[:, :-1] * (self.dst.scale / image[:, -1:]) + self.dst.centre
@@ -69,4 +76,8 @@ class Gaussian(NamedTuple):
         link = first.dst.into(self.src)
         root = np.concatenate([self.root @ link @ first.mean, self.mean @ link @ first.root])
         fewer = np.reshape(np.linalg.qr(root.reshape(len(root), -1), mode="r"), (-1, *root.shape[1:]))
-        return Gaussian(self.mean @ link @ first.mean, fewer, first.src, self.dst)
+        earlier = None if first.misfit is None else self.carried(first.misfit * (first.dst.scale / self.src.scale) ** 2)
+        misfits = [each for each in (self.misfit, earlier) if each is not None]
+        return Gaussian(
+            self.mean @ link @ first.mean, fewer, first.src, self.dst, np.sum(misfits, axis=0) if misfits else None
+        )

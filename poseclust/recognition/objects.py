@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..api.arguments import resolve
-from ..api.robust import cluster
+from ..api.robust import cluster, informed
 from ..field.settings import MRF
 from ..inputs.validation import (
     as_floats,
@@ -103,6 +103,8 @@ def find_objects(
     sizes: ArrayLike | None = None,
     noise: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
+    src_noise: float | None = None,
+    prior: Sequence[Pose] = (),
     threshold: float | None = None,
     scores: ArrayLike | None = None,
     scales: ArrayLike | None = None,
@@ -146,12 +148,16 @@ def find_objects(
         A point cloud of each template, and the scene's. Each pose is then refined on the surfaces and checked there.
     viewpoint : (3,) array_like, optional
         Where the scanner stood in the scene, if it saw one side only. A template's far side is then not looked for.
-    model, noise, noise_covariance, threshold, scores, scales, angles, reflection, camera, distortion
+    prior : sequence of Pose, optional
+        The objects of an earlier frame, each `drifted`. One that agrees with a pose found now sharpens it.
+    model, noise, noise_covariance, src_noise, threshold, scores, scales, angles, reflection, camera, distortion
         As for `find_poses`, with any class but "fundamental". Mirrors are not allowed by default.
     max_poses, method, seed, mrf
         As for `find_poses`.
     """
-    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles)
+    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, src_noise=src_noise)
+    if not isinstance(prior, Sequence) or not all(isinstance(each, Pose) for each in prior):
+        raise ValueError(f"prior must be a sequence of earlier poses, such as a result's poses; got {prior!r}")
     check_coordinates(matches.src, matches.dst)
     request = resolve(matches, model, camera, distortion, reflection, None)
     if not request.pose_class.maps_points:
@@ -186,7 +192,10 @@ def find_objects(
         template = int(ids[rows[0]])
         shape = own.matches.src if surfaces is None else surfaces.bounds[template]
         corners = _corners(shape, None if boxes is None else boxes[template])
+        earlier = [each for each in prior if (each.template or 0) == template]
         for pose in found:
+            if earlier:
+                informed(pose, earlier, own)
             pose.template, pose.indices, pose.corners = template, rows[pose.indices], corners
         if surfaces:
             found, off = _on_surfaces(found, surfaces, matches.src, matches.dst, needed or 0, reflection, threshold)

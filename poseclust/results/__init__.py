@@ -3,5 +3,6 @@
 from ..models.parameters import Estimate
 from .clustering import Clustering, Energy
 from .pose import Pose
+from .report import Report
 
-__all__ = ["Clustering", "Energy", "Estimate", "Pose"]
+__all__ = ["Clustering", "Energy", "Estimate", "Pose", "Report"]

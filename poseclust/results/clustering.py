@@ -5,11 +5,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..field.snapshot import Snapshot
 from ..kernels.records import Array
 from . import display
 from .pose import Pose
+from .report import Report
 
 TERMS = {"U": ("likelihood", "unary", "pair"), "E": ("likelihood", "pair", "clusters")}
 
@@ -78,6 +80,15 @@ class Clustering:
             _by_term([snapshot.site_energies for snapshot in self.snapshots], TERMS["U"]),
             _by_term([snapshot.cluster_energies for snapshot in self.snapshots], TERMS["E"]),
         )
+
+    def report(self, src: ArrayLike, dst: ArrayLike, *, noise: ArrayLike | None = None) -> Report:
+        """`Pose.report` for each row under its own pose, and for an outlier under the pose that it is nearest to."""
+        best = np.full((3, len(self.labels)), np.nan)
+        for label, pose in enumerate(self.poses):
+            report = pose.report(src, dst, noise=noise)
+            takes = (self.labels == label) | ((self.labels < 0) & ~(best[0] <= report.residual))
+            best[:, takes] = np.array(report)[:, takes]
+        return Report(*best)
 
     def to_networkx(self) -> Any:
         """The field as a `networkx.Graph` with a node for each input row.

@@ -16,6 +16,8 @@ def _facts(pose: "Pose") -> dict[str, str]:
     facts = {"model": pose.model, "matches": str(len(pose.indices)), "noise": f"{pose.noise:.3g}"}
     if pose.noise_source == "assumed":
         facts["noise"] += " (assumed)"
+    if pose.misfit:
+        facts["misfit"] = f"{pose.misfit:.3g}"
     if pose.log_odds is not None:
         facts["log odds"] = f"{pose.log_odds:.1f}"
     if pose.template is not None:

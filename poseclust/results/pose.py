@@ -3,18 +3,21 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..bayes.noise import ALL_IN_SRC
 from ..inputs.camera import Camera
-from ..inputs.validation import as_points, whole_number
+from ..inputs.validation import as_points, per_match, positive_number, whole_number
 from ..kernels.records import Array
 from ..models import PoseClass, composed, parameters
 from ..models.gaussian import Frame, Gaussian
 from ..models.parameters import Estimate
 from . import display
+from .report import Report, report_on
 
 _NO_ROWS = np.empty(0, np.int64)
 
@@ -29,6 +32,11 @@ class Pose:
         The name of its class.
     noise : float
         Standard deviation of a typical match along one axis, in `dst` units.
+    misfit : float
+        The same for the part of the residuals that is smooth, and so no noise: the class is too narrow for the scene,
+        or a lens distorts it. 0 if none shows. The error bars allow for it.
+    src_share : float
+        The share of the noise variance that lies in `src`.
     noise_source : {"given", "learnt", "assumed"}
         "assumed": the matches were too few to show their noise, so the error bars take a tenth of their spread.
     indices : (m,) ndarray
@@ -58,10 +66,16 @@ class Pose:
     converged: bool = True
     twin: "Pose | None" = None
     twin_probability: float = 0.0
+    src_share: float = 0.0
 
     @property
     def model(self) -> str:
         return self.pose_class.name
+
+    @property
+    def misfit(self) -> float:
+        misfit, unit = self.gaussian.misfit, 1.0 if self.lens is None else self.lens.focal_length
+        return 0.0 if misfit is None else math.sqrt(np.trace(misfit) / len(misfit)) * self.gaussian.dst.scale * unit
 
     def _user_frames(self) -> tuple[Frame, Frame]:
         return Frame.identity(len(self.gaussian.src.centre)), Frame.identity(len(self.gaussian.dst.centre))
@@ -153,7 +167,7 @@ class Pose:
         return mapped if self.lens is None else self.lens.pixels(mapped)
 
     def transform_covariance(self, points: ArrayLike) -> Array:
-        """(m, d, d) covariances of `transform`: the pose's uncertainty alone, without a new measurement's noise."""
+        """(m, d, d) covariances of `transform`: how far off the true point may be, with the misfit but not the noise."""
         self._needs(self.pose_class.maps_points, "transform")
         mapped, slopes = self.gaussian.project(self._points("points", points, self.gaussian.src))
         if self.gaussian.misfit is not None:
@@ -173,6 +187,35 @@ class Pose:
         sides = self._points("src", src, self.gaussian.src), self._points("dst", dst, self.gaussian.dst)
         return self.pose_class.distances(self.gaussian, self.lens, *sides)
 
+    def report(self, src: ArrayLike, dst: ArrayLike, *, noise: ArrayLike | None = None) -> Report:
+        """The residual, leave-one-out residual and influence of each of the matches that the pose was found in.
+
+        `noise` is each row's, if that was given.
+        """
+        src, dst = self._points("src", src, self.gaussian.src), self._points("dst", dst, self.gaussian.dst)
+        if len(src) != len(dst) or not len(self.indices) or self.indices.max() >= len(src):
+            raise ValueError("src and dst must be all the matches that this pose was found in, or fitted to")
+        return report_on(self, src, dst, self.indices, per_match("noise", noise, len(src), positive=True))
+
+    def drifted(self, by: float) -> "Pose":
+        """This pose, less sure: as a prior for a later frame, in which its points may have moved `by` so far.
+
+        `by` is one standard deviation along one axis, in `dst` units, at the corners of the region of its matches.
+        """
+        self._needs(self.pose_class.maps_points, "drift in dst units")
+        gaussian, frame = self.gaussian, self.gaussian.src
+        corners = np.array(
+            list(product(*np.add.outer(frame.centre, [-math.sqrt(3) * frame.scale, math.sqrt(3) * frame.scale])))
+        )
+        mapped, slopes = gaussian.project(corners)
+        slopes = (slopes if self.lens is None else self.lens.slopes(mapped) @ slopes).reshape(-1, len(gaussian.root))
+        _, reach, axes = np.linalg.svd(slopes, full_matrices=False)
+        reach, axes = reach[: self.pose_class.freedom], axes[: self.pose_class.freedom]
+        factors = np.sqrt(1 + positive_number("by", by) ** 2 * len(slopes) / len(reach) / reach**2)
+        mixing = axes * factors[:, None]
+        extras = None if gaussian.extras is None else np.vstack([gaussian.extras[:1], mixing @ gaussian.extras[1:]])
+        return replace(self, gaussian=gaussian._replace(root=np.tensordot(mixing, gaussian.root, 1), extras=extras))
+
     def inverse(self) -> "Pose":
         """The pose from `dst` to `src`. For `pnp`, the rigid one from the camera's frame to the template's."""
         pose_class, gaussian, zoom = self.pose_class.inverse(self.gaussian, self.lens)
@@ -184,6 +227,7 @@ class Pose:
             lens=None,
             corners=None,
             twin=None,
+            src_share=min(1 - self.src_share, ALL_IN_SRC),
             twin_probability=0.0,
         )
 

@@ -15,7 +15,6 @@ from poseclust.api.arguments import resolve
 from poseclust.api.robust import prepared
 from poseclust.clusters import schedule
 from poseclust.inputs.validation import as_matches
-from poseclust.kernels.records import SURPRISE
 
 PAIR = {
     "truncated": lambda d, alpha: min(d, alpha),

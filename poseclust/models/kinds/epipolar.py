@@ -140,7 +140,9 @@ class Epipolar(PoseClass):
         return np.abs(misses) * gaussian.dst.scale
 
     def inverse(self, gaussian: Gaussian, lens: Camera | None) -> tuple[PoseClass, Gaussian, float]:
-        turned = Gaussian(gaussian.mean.T, gaussian.root.transpose(0, 2, 1), gaussian.dst, gaussian.src)
+        turned = Gaussian(
+            gaussian.mean.T, gaussian.root.transpose(0, 2, 1), gaussian.dst, gaussian.src, gaussian.misfit
+        )
         return self, turned, gaussian.src.scale / gaussian.dst.scale
 
     def example(self, rng: np.random.Generator, count: int, place: Array, camera: Array) -> Example:

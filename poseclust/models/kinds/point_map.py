@@ -202,7 +202,11 @@ class PointMap(PoseClass):
             raise ValueError("this pose is singular, so it has no inverse")
         inverse = np.linalg.inv(gaussian.mean)
         turned = Gaussian(inverse, -inverse @ gaussian.root @ inverse, gaussian.dst, gaussian.src)
-        return self, self.regauged(turned), gaussian.src.scale / gaussian.dst.scale
+        return (
+            self,
+            self.regauged(turned._replace(misfit=turned.carried(gaussian.misfit))),
+            gaussian.src.scale / gaussian.dst.scale,
+        )
 
     def example_matrix(self, rng: np.random.Generator) -> Array:
         matrix = np.eye(self.src_dimension + 1)
