@@ -13,7 +13,7 @@ from ..clusters.search import Search
 from ..field.problem import Options, Problem, prepare
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
-from ..kernels.constants import DECISIVE_ODDS
+from ..kernels.constants import DECISIVE_ODDS, MOST_MISFIT
 from ..kernels.records import Array
 from ..results import Clustering, Pose
 from .arguments import Request, as_prior
@@ -95,6 +95,11 @@ def informed(pose: Pose, earlier: list[Pose], request: Request) -> None:
         vars(pose).pop("matrix", None)
 
 
+def _is_weak(pose: Pose, request: Request) -> bool:
+    loose = pose.noise > MOST_MISFIT * pose.gaussian.dst.scale * request.dst_unit
+    return loose or (pose.log_odds or 0) < DECISIVE_ODDS
+
+
 def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
     """Whether a mirrored pose holds far more than `held` matches, when mirrors are not allowed."""
     if problem.options.reflection or not request.pose_class.can_mirror or 3 * held > 2 * problem.size:
@@ -133,7 +138,7 @@ def search_poses(
         search = schedule.run(problem.with_classes(narrower) if narrower else problem)
         poses, slots, thin = _poses(request, search, most)
         # Mirrored matches fit an upright pose along the mirror's axis, so a thin or weak cluster is suspect too.
-        weak = bool(poses) and (poses[0].log_odds or 0) < DECISIVE_ODDS
+        weak = bool(poses) and _is_weak(poses[0], request)
         if (thin or weak or (explain and not poses)) and _mirror_fits(
             request, problem, len(poses[0].indices) if poses else 0
         ):

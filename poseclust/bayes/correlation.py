@@ -21,6 +21,7 @@ from ..kernels.algebra import (
     trace,
 )
 from ..kernels.blocks import load_members
+from ..kernels.constants import OPTION_COST
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, MOST_CELLS, Array, Fit, Noise, Posterior, Setup
 from .noise import standardise
@@ -68,9 +69,15 @@ def _design_effect(setup: Setup, fit: Fit, noise: Noise, points: Array, members:
     overall = setup.constraints * len(members) - setup.freedom - noise.misfit_parameters
     if spare < setup.freedom or not squares > 0:
         return 1.0
-    effect = between / spare / (squares / overall)
+    effect = between / spare / max(squares / overall, noise.floor)
     spread = 2 / (9 * spare)  # of the cube root of a chi-square over its degrees of freedom
     return effect if effect > (1 - spread + _SIGNIFICANT * math.sqrt(spread)) ** 3 else 1.0
+
+
+@kernel
+def local_correlation(setup: Setup, fit: Fit, noise: Noise, points: Array, members: Array) -> float:
+    """How many matches say as much as one independent match, once the misfit is taken out."""
+    return _design_effect(setup, fit, noise, points, members, 8 if setup.src_dimension == 2 else 4, False)
 
 
 @kernel
@@ -78,13 +85,12 @@ def allow_for_correlation(
     setup: Setup, fit: Fit, noise: Noise, points: Array, members: Array, posterior: Posterior
 ) -> float:
     """Fill the posterior's misfit, and return the factor on the covariance of the pose."""
-    fine, coarse = (8, 4) if setup.src_dimension == 2 else (4, 3)
     set_linear_part(posterior.misfit, ZEROS)
     if setup.constraints * len(members) < 4 * setup.freedom or noise.variance * fit.frames[1, 3] ** 2 < 1e-20:
         return 1.0
-    local = _design_effect(setup, fit, noise, points, members, fine, False)
+    local = local_correlation(setup, fit, noise, points, members)
     signal = noise.misfit_signal / local  # near copies make any residuals look like a shape
-    if noise.bent and signal > 2 * occam(signal, noise.misfit_parameters):
+    if noise.bent and signal > 2 * (occam(signal, noise.misfit_parameters) + OPTION_COST):
         block, scatter, stride = fit.block, ZEROS, 1 + len(members) // BLOCK
         count = load_members(block, points, fit.frames, members, 0, stride)
         standardise(setup, fit.pose, noise, block)
@@ -92,7 +98,7 @@ def allow_for_correlation(
             misfit = minus(column(block.error, 0, i), column(block.response, 0, i))
             scatter = add_outer(scatter, times(misfit, 1 / count), misfit)
         set_linear_part(posterior.misfit, blend(ZEROS, scatter, 1 - noise.misfit_parameters / signal))
-    return max(local, _design_effect(setup, fit, noise, points, members, coarse, True))
+    return max(local, _design_effect(setup, fit, noise, points, members, 4 if setup.src_dimension == 2 else 3, True))
 
 
 @kernel

@@ -183,7 +183,9 @@ def _prior_frames(pose_class: PoseClass, prior: Prior, own: Gaussian, matches: M
         src = Frame(tuple(corners.mean(axis=0)), math.sqrt(corners.var(axis=0).mean() / 3) or src.scale)
     elif isinstance(prior, Near) and pose_class.sample and not np.ptp(matches.src, axis=0).any():
         raise ValueError("prior Near needs a region when the src points have no extent: give the image's corners")
-    return src, dst._replace(scale=src.scale) if pose_class.same_scale else dst
+    return src, dst._replace(scale=src.scale) if pose_class.scales_dst and (
+        pose_class.same_scale or own.dst.scale == own.src.scale
+    ) else dst
 
 
 def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:

@@ -218,10 +218,11 @@ def fit_matches(
 
     inflation = 1.0
     if task.most_steps and spare > 0 and descent.noise > LEAST_NOISE**2 * model.zoom**2:
-        model.variance = descent.noise
+        model.variance, model.floor = descent.noise, descent.noise if task.noise_count == math.inf else 0.0
         for _ in range(ROUNDS):
             before = model.smooth_cost
             model.variance *= learn_smooth(setup, fit, model, points, members, task.reweights)
+            model.variance = max(model.variance, model.floor)
             if not (model.uneven or model.elongated) or abs(model.smooth_cost - before) < 0.1:
                 break
             bent, model.bent = model.bent, False  # the pose is the best of its class, whatever misfit is left

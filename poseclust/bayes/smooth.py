@@ -20,7 +20,7 @@ from ..kernels.algebra import (
     trace,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import OPTION_COST
+from ..kernels.constants import MOST_MISFIT, OPTION_COST
 from ..kernels.jit import kernel
 from ..kernels.linear import factorise, solve_lower, solve_upper
 from ..kernels.polynomials import monomials
@@ -36,6 +36,12 @@ _MOST_STEP = 6.0  # by which one residual may raise the log of the local varianc
 def occam(signal: float, parameters: int) -> float:
     """Nats for parameters that explain the chi-square `signal`, under the prior whose width suits them best."""
     return parameters / 2 * (math.log(max(signal / parameters, 1.0)) + 1) + OPTION_COST
+
+
+@kernel
+def _price(noise: Noise, signal: float, parameters: int) -> float:
+    """For parameters of the noise. Near copies feign such evidence, so each costs half of what one of the pose does."""
+    return max(occam(signal, parameters), noise.price * parameters / 2)
 
 
 @kernel
@@ -108,10 +114,10 @@ def _add_levels(setup: Setup, fit: Fit, noise: Noise, count: int) -> float:
 @kernel
 def _learn_shape(setup: Setup, noise: Noise, scatter: Mat, spare: float) -> None:
     dimension = setup.constraints
-    scatter = blend(scatter, IDENTITY, 1e-4 * trace(scatter))  # exact ties along one axis are no infinite precision
+    scatter = blend(scatter, IDENTITY, 1e-2 * trace(scatter))  # or a pose that is right along one axis alone would pass
     size = determinant(scatter, dimension) ** (1 / dimension)
     signal = spare * math.log((trace(scatter) - (3 - dimension) * scatter[2][2]) / (dimension * size))
-    cost = occam(signal, dimension * (dimension + 1) // 2 - 1)
+    cost = _price(noise, signal, dimension * (dimension + 1) // 2 - 1)
     noise.elongated = signal > 2 * cost
     if noise.elongated:
         noise.smooth_cost += cost
@@ -129,7 +135,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
     block, constraints, size = fit.block, setup.constraints, len(members)
     _clear(fit.misfit)
     _clear(fit.levels)
-    raw, before, responses, scatter, terms = 0.0, 0.0, 0.0, ZEROS, 0
+    raw, weights, responses, scatter, terms = 0.0, 0.0, 0.0, ZEROS, 0
     for first in range(0, size, BLOCK):
         count = load_members(block, points, fit.frames, members, first, 1)
         standardise(setup, fit.pose, noise, block)
@@ -140,7 +146,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
         for i in range(block.count):
             error = column(block.error, 0, i)
             rest = column(block.response, 0, i) if noise.bent else error
-            raw += block.weight[i] * dot(error, error)
+            raw, weights = raw + block.weight[i] * dot(error, error), weights + block.weight[i]
             scatter = add_outer(scatter, times(rest, block.weight[i]), rest)
         weigh(setup, noise, block, count)
         responses += _add_levels(setup, fit, noise, count) if reweights else 0.0
@@ -153,10 +159,11 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
 
     parameters = max(terms * constraints - setup.freedom, 1)
     after = max(raw - _solve(fit.misfit, terms, constraints, noise.misfit[:]), 1e-4 * before)
-    least = noise.variance if setup.known_variance else setup.least_variance / fit.frames[1, 3] ** 2
+    least = noise.floor
     noise.misfit_signal = (raw - after) / max(after / spare, least)
     cost = max(occam(noise.misfit_signal, parameters), noise.price * parameters)
-    noise.bent = noise.misfit_signal > 2 * cost
+    slight = not noise.price or raw - after < constraints * weights * (MOST_MISFIT * noise.zoom) ** 2
+    noise.bent = slight and noise.misfit_signal > 2 * cost
     if noise.bent:
         noise.misfit_parameters, noise.smooth_cost = parameters, cost
     if reweights and noise.variance > 1.01 * least:
@@ -164,8 +171,9 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
         signal = information * (_solve(fit.levels, level_terms(setup), 1, noise.levels[:]) - responses**2 / size)
         noise.level_signal = signal
         noise.levels[0, 0] -= responses / size
-        noise.uneven = signal > 2 * occam(signal, level_terms(setup) - 1)
-        noise.smooth_cost += occam(signal, level_terms(setup) - 1) if noise.uneven else 0.0
+        cost = _price(noise, signal, level_terms(setup) - 1)
+        noise.uneven = signal > 2 * cost
+        noise.smooth_cost += cost if noise.uneven else 0.0
         if constraints > 1 and points.shape[0] == PLAIN_ROWS and noise.src_share == 0:
             _learn_shape(setup, noise, scatter, spare)
     return (after if noise.bent else raw) / before

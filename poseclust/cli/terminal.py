@@ -6,8 +6,13 @@ from collections.abc import Iterable, Sequence
 
 # What stands on a command line for the library's public names. A keyword, as in ``camera=`` or "the pair option", has
 # a flag of the same name.
-KEYWORD = re.compile(r"\b(reflection|camera|distortion)=|\bthe (\w+) option\b|\b(keep_partial)\b")
-NAMES = {"fit_pose": "poseclust fit", "Near": "--near with --within", "NearlyAffine": "--prior nearly-affine"}
+KEYWORD = re.compile(r"\b(reflection|camera|distortion)=|\bthe (\w+) option\b|\b(keep_partial|min_cover)\b")
+NAMES = {
+    "fit_pose": "poseclust fit",
+    "Near": "--near with --within",
+    "NearlyAffine": "--prior nearly-affine",
+    "drifted": "--drift",
+}
 
 
 def printable(text: str) -> str:

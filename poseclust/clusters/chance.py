@@ -24,7 +24,8 @@ def _distinct(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, fl
     dst_weight = 1 / (cluster.noise.variance * cluster.frames[1, 3] ** 2)
     src_weight = cluster.noise.zoom**2 / (cluster.noise.variance * cluster.frames[0, 3] ** 2)
     src_unit, dst_unit = 1 / setup.spreads[0] ** 2, 1 / setup.spreads[1] ** 2
-    reach = COPY_SIGMAS**2 if setup.constraints > 1 else math.inf  # one equation a match can fit a clump at any scale
+    reach = max(COPY_SIGMAS**2, math.exp(cluster.skirt.high))  # the tightest few of many copies are copies still
+    reach = reach if setup.constraints > 1 else math.inf  # one equation a match can fit a clump at any scale
     examined, distinct, late, total = min(len(members), BLOCK), 0, 0, 0.0
     for index in range(examined):
         match, copies = int(members[index]), 0

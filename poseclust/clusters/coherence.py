@@ -7,7 +7,7 @@ tile src thus pay only along their borders, and clusters that share it pay the e
 import math
 
 from ..kernels.algebra import column, dot, log, minus
-from ..kernels.constants import COHERENCES, OPACITY, STEEPEST
+from ..kernels.constants import COHERENCES, STEEPEST
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import DST, SRC, Cluster
 from .state import GROUPS, Stage
@@ -50,7 +50,7 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
         if stage.labels[other] == label and other != match:
             before, after = minus(column(stage.points, SRC, other), src), minus(column(stage.points, DST, other), dst)
             same, alike = same + 1, alike + (dot(after, after) < limit * dot(before, before) + slack)
-    return OPACITY * log((same + 0.5) / (alike + 0.5)) if alike < same else 0.0
+    return stage.tally.opacity * log((same + 0.5) / (alike + 0.5)) if alike < same else 0.0
 
 
 @kernel

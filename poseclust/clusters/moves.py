@@ -6,7 +6,7 @@ Misfit comes last because it would hide a crease from the splits.
 from typing import NamedTuple
 
 from ..field.sites import Sites
-from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, PATTERN, ROUNDS, SAMPLE
+from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, OPACITY, PATTERN, ROUNDS, SAMPLE
 from ..kernels.jit import entry, kernel
 from ..kernels.records import Array, Cluster
 from .births import seed_clusters
@@ -73,7 +73,7 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
         stage.groups[match] = group
         tally.matches[group] += 1
         count_in(tally, stage.clusters, group, labels[match], 1)
-    tally.borders //= 2
+    tally.borders, tally.opacity = tally.borders // 2, 1.0
     label_cost(stage)
     for label in range(1, tally.slots):
         if stage.clusters[label].count and (grown or tally.borders):
@@ -163,10 +163,16 @@ def _simplify(stage: Stage, state: Labelling) -> bool:
 
 
 @kernel
-def _price_splits(stage: Stage, state: Labelling, free: bool) -> None:
-    """One cut through three planes may gain too little until the next, so splits are first free, and mergers follow."""
-    if free != stage.tally.free_splits:
-        stage.tally.free_splits = free
+def _tilt(stage: Stage, state: Labelling, towards_splits: bool, first: bool) -> None:
+    """Lean E towards splits while they are on trial; mergers then undo those that E itself does not bear out.
+
+    One cut through three planes may gain too little until the next, so at first clusters are free. But a part of a body
+    always fits better, so there it is layers that cost more, which keeps a row of wrong windows from setting the epipole.
+    """
+    free = towards_splits and first and not leaves_depth_free(stage)
+    opacity = OPACITY if towards_splits and leaves_depth_free(stage) else 1.0
+    if free != stage.tally.free_splits or opacity != stage.tally.opacity:
+        stage.tally.free_splits, stage.tally.opacity = free, opacity
         save(stage, state)
 
 
@@ -225,9 +231,9 @@ def move_clusters(
         born = seed_clusters(stage, state, seeds, rows, task.variance, 0)
         draws = min(task.draws, FEW_DRAWS) if turn else task.draws
         born += draw_from_outliers(stage, state, _wanted(stage, task.lazy), draws)
-        _price_splits(stage, state, not turn and not leaves_depth_free(stage))  # a part of a body always fits better
+        _tilt(stage, state, True, turn == 0)
         changed = _shape(stage, state, graph, task)
-        _price_splits(stage, state, False)
+        _tilt(stage, state, False, False)
         if changed or born or not turn:
             changed |= _simplify(stage, state)
         if not changed:

@@ -2,6 +2,7 @@
 
 import math
 
+from ..bayes.correlation import local_correlation
 from ..bayes.noise import ALL_IN_SRC, HEAVIEST, make_plain, standardise
 from ..bayes.smooth import learn_smooth
 from ..kernels.algebra import column, copy_rows, dot, log
@@ -9,9 +10,10 @@ from ..kernels.blocks import load_members
 from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
+from .coherence import leaves_depth_free
 from .refit import converge, enter, restart, start_afresh
-from .relabelling import claim, judge, settle
-from .score import inlier_gains, keep_if_lower, survey
+from .relabelling import claim, converge_all, judge, settle
+from .score import energy_terms, inlier_gains, keep_if_lower, save, survey
 from .state import OUTLIER, Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
 
 
@@ -221,35 +223,48 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
             copy_rows(stage.clusters[smaller].frames, heir.frames)
             heir.noise = stage.clusters[smaller].noise
         _refit_loosely(stage, heir, members)
-        heir.noise.smooth, heir.tested_at = True, 0
+        heir.noise.smooth, heir.tested_at = True, len(members) if leaves_depth_free(stage) else 0
         converge(stage, heir, members, 1, ROUNDS)
-        judge(stage, state)
-        if not stage.clusters[smaller].count:
+        settle(stage, ROUNDS)
+        if len(members) - heir.count > 2 + len(members) // 50:  # that is no pose for both
+            copy_state(state, 1, 0)
+        elif keep_if_lower(stage, state):
+            converge_all(stage, state)
             return True
     return False
 
 
 @kernel
 def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
-    """Share the cluster's matches out among the others that come near them."""
+    """Share the cluster's matches out among the others that come near them.
+
+    It is no pose of its own unless it beats their poses, as they stand, by more than a search among their residuals
+    would by luck. Where those are correlated, luck goes further.
+    """
     cluster: Cluster = stage.clusters[label]
-    members, variance, wanted = (
-        stage.scratch.members[: list_members(stage, label)],
-        cluster.noise.variance * cluster.frames[1, 3] ** 2,
-        False,
-    )
+    variance, wanted, correlation = cluster.noise.variance * cluster.frames[1, 3] ** 2, False, 1.0
     for other in range(1, stage.tally.slots):
-        if other != label and stage.clusters[other].count:
-            near = _remoteness(stage, members, stage.clusters[other], variance) < math.log(2 * FARTHEST_INLIER)
-            stage.clusters[other].changed |= near
-            wanted |= near and (_unmatched(cluster) or _unmatched(stage.clusters[other]))
+        heir: Cluster = stage.clusters[other]
+        if other != label and heir.count and (_unmatched(cluster) or _unmatched(heir)):
+            members = stage.scratch.members[: list_members(stage, label)]
+            if _remoteness(stage, members, heir, variance) < math.log(2 * FARTHEST_INLIER):
+                heir.changed = wanted = True
+                if heir.count > cluster.count:
+                    members = stage.scratch.members[: list_members(stage, other)]
+                    enter(stage, heir, members)
+                    effect = local_correlation(setup_of(stage, heir), stage.fit, heir.noise, stage.points, members)
+                    correlation = max(correlation, effect)
     if not wanted:
-        copy_state(state, 1, 0)
         return False
+    luck = correlation * (cluster.search + cluster.cost) - cluster.cost
     hand_over(stage, label, OUTLIER)
     for other in range(1, stage.tally.slots):
         if stage.clusters[other].count and stage.clusters[other].changed:
             claim(stage, other, 0.0)
+            claim(stage, other, 0.0)  # now with the band of its new near misses
+    terms = energy_terms(stage)
+    if terms[0] + terms[1] + terms[2] < stage.tally.energy + luck:
+        save(stage, state)
     judge(stage, state)
     return not cluster.count
 

@@ -41,6 +41,7 @@ def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> 
         src_variance = setup.known_src_variance / cluster.frames[0, 3] ** 2
         variance = max(unit * add_src_noise(cluster.noise, setup.known_variance / unit, src_variance), 1e-24)
     cluster.noise.variance = variance / unit
+    cluster.noise.floor = (variance if setup.known_variance else setup.least_variance) / unit
     cluster.peak = log_peak(cluster.noise.tail, constraints) - constraints / 2 * log(variance)
     # Along an axis where dst is thinner than the noise, chance fits as well as any pose.
     extent = blend(blend(ZEROS, linear_part(setup.dst_scatter), 12.0), IDENTITY, 2 * math.pi * variance)
@@ -99,8 +100,9 @@ def survey(stage: Stage, cluster: Cluster, horizon: int, doubt: float, farthest:
             place = np.uint64(near[index] - first)
             squares[index], rarities[index] = block.square[place], 1.0 if block.plain else block.volume[place]
     factor = 1 / cluster.noise.variance
+    rounding = 0.0 if setup.known_variance else setup.constraints * cluster.noise.floor  # no fit is closer than that
     for index in range(count):
-        squares[index] *= factor
+        squares[index] = max(squares[index], rounding) * factor
     if block.plain:
         for index in range(count):
             rarities[index] = 0

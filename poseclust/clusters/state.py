@@ -22,7 +22,9 @@ class Tally(Record):
     misses: int
     inlier_priors: Annotated[Array, (GROUPS,)]  # log odds against an outlier, as held during a relabelling
     coherence: float
-    free_splits: bool  # clusters cost nothing, for now
+    # While splits are on trial, E may be tilted towards them.
+    free_splits: bool  # clusters cost nothing
+    opacity: float  # the factor on the cost of layers
     energy: float  # when last saved
     moves: int  # rows of `history`
 

@@ -9,6 +9,7 @@ FARTHEST_INLIER = 15.0  # sigmas. Labelled real matches reach no farther, and a 
 NEAREST_MISS = 6.0  # sigmas at which the skirt begins: Gaussian noise gets there once in 10^7 matches
 OUT_OF_BAND = 0.05  # share of near misses outside the band that is learnt for them, which lets it widen
 OPTION_COST = 2.0  # for each departure from plain noise, so that luck switches one on about once in 20 times
+MOST_MISFIT = 0.05  # in spreads: several times what a wide lens leaves. More is another class, or another pose
 LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
 MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is the layout of the points, and no rounding
 
@@ -22,7 +23,7 @@ PAIRINGS = 4096  # random pairs that are tried at first; 16 times as many if the
 # The labels.
 NEARBY = 8  # matches in src whose labels predict a match's own: one ring round it
 STEEPEST = 3.0  # the most that one surface stretches the gap between nearby matches, beyond its zoom
-OPACITY = 3.0  # a second layer in one body costs this many times what a second body in the same place does
+OPACITY = 3.0  # while searching, a second layer in one body costs this many times what a second body there would
 COHERENCES = (0.0, 0.5, 0.9, 0.99)  # how often it takes one of theirs, from shared ground to clean borders
 
 # The default prior, in frames where the matches have unit spread along each axis.

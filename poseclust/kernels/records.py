@@ -144,6 +144,7 @@ class Noise(Record):
     """How the matches of one pose miss it, in the pose's own frames."""
 
     variance: float  # of the Gaussian with the same median
+    floor: float  # a variance that is known to be there, as stated or by rounding
     tail: float  # 1 / the Student-t's degrees of freedom
     src_share: float  # of the variance
     zoom: float  # the spread of dst over that of src

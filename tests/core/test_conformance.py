@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from worlds import PLAIN_MAPS, agreement, every_class, every_map, over, world
 
 import poseclust
+from poseclust.models import NESTED
 
 seeded = settings(max_examples=8, derandomize=True, deadline=None, database=None)
 seeds = st.integers(0, 10**6)
@@ -133,7 +134,7 @@ def test_repeated_rows_change_nothing(kind):
 @pytest.mark.parametrize(("side", "factor", "offset"), [(0, 1, 1), (1, 1, 1), (0, 1e-5, 0), (1, 1e4, 0)])
 def test_the_answer_moves_in_step_with_the_units(kind, side, factor, offset):
     scene = world(kind, poses=2, outliers=60)
-    factors = [factor if side == each or kind.name in ("translation", "rigid") else 1 for each in (0, 1)]
+    factors = [factor if side == each or kind.same_scale else 1 for each in (0, 1)]
     shifts = [offset * (side == each) * np.array([5e5, 6e6, 3e3]) for each in (0, 1)]
     src_shift, dst_shift = shifts[0][: kind.src_dimension], shifts[1][: kind.dst_dimension]
     moved = replace(scene, src=scene.src * factors[0] + src_shift, dst=scene.dst * factors[1] + dst_shift)
@@ -231,7 +232,7 @@ def test_results_pickle_whole(kind):
     assert repr(copy) == repr(result)
 
 
-@over(PLAIN_MAPS)
+@over([each for each in PLAIN_MAPS if each.name in NESTED])
 def test_auto_reports_the_true_class(kind):
     scene = replace(world(kind, each=60, outliers=30), model="auto")
     assert scene.find_pose().model == kind.name

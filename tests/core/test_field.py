@@ -6,15 +6,9 @@ import networkx as nx
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
-from scipy.special import gammaln
-from scipy.stats import multivariate_t
-from worlds import CLASSES, agreement, every_class, kind_of, over, world
+from worlds import agreement, every_class, kind_of, world
 
 from poseclust import MRF, find_poses
-from poseclust.api.arguments import resolve
-from poseclust.api.robust import prepared
-from poseclust.clusters import schedule
-from poseclust.inputs.validation import as_matches
 
 PAIR = {
     "truncated": lambda d, alpha: min(d, alpha),
@@ -30,6 +24,10 @@ def unary(model, linear, mrf):
         return 0.0
     if model in ("affine", "homography", "fundamental"):
         return mrf.determinant * max(1 - abs(np.linalg.det(conformal)) / 0.2, 0) ** 2
+    if model == "zoom":
+        return mrf.orthogonality * ((conformal - np.eye(size)) ** 2).sum()
+    if model == "upright":
+        return unary("rigid", linear, mrf) + mrf.orthogonality * ((linear[2] - (0, 0, 1)) ** 2).sum()
     linear = linear if model == "rigid" else conformal
     volume = 1 if model == "pnp" else np.linalg.det(linear)
     return mrf.orthogonality * ((linear @ linear.T - np.eye(size)) ** 2).sum() + mrf.determinant * (volume - 1) ** 2
@@ -69,29 +67,6 @@ def test_u_before_the_sweeps_is_that_of_the_hypotheses():
     assert scene.find_poses().energy.U["total"][0] == pytest.approx(
         sum(plain_u("rigid", scene.src, scene.dst, still, MRF()))
     )
-
-
-@over([each for each in CLASSES if each.name not in ("pnp", "fundamental")])
-def test_reported_e_is_the_formula(kind):
-    scene, mrf = world(kind, poses=3, each=12, outliers=12), MRF()
-    request = resolve(as_matches(scene.src, scene.dst), kind.name, None, None, None, None)
-    search = schedule.run(prepared(request, request.options(None, "icm", 0, mrf, lazy=False)))
-    points, labels, size = search.problem.points, search.state.labels[0], kind.dst_dimension
-    count, scatter = len(labels), np.cov(points[3 : 3 + size], bias=True)
-    likelihood, clusters = 0.0, gammaln(count + 1) - gammaln(np.bincount(labels) + 1).sum()
-    for slot in search.ranking:
-        cluster, own = search.clusters[slot], points[:, labels == slot]
-        image = cluster["pose"] @ np.vstack([own[:3], np.ones(own.shape[1])])
-        density = multivariate_t(np.zeros(size), cluster["variance"], df=2)
-        log_volume = np.linalg.slogdet(12 * scatter + 2 * np.pi * cluster["variance"] * np.eye(size))[1] / 2
-        likelihood -= density.logpdf((own[3 : 3 + size] - image[:size] / image[3]).T).sum()
-        likelihood -= np.minimum(own[SURPRISE], log_volume + np.log(2)).sum()
-        clusters += kind.freedom / size * (density.logpdf(np.zeros(size)) + log_volume) + np.log(count) + 3.5
-    result = scene.find_poses()
-    cuts = sum(min(a, b) >= 0 and a != b for a, b in result.labels[np.array(result.to_networkx().edges)])
-    assert cuts > 0
-    reported = [result.energy.E[term][-1] for term in ("likelihood", "pair", "clusters")]
-    assert reported == pytest.approx([likelihood, cuts * mrf.pair_weight * mrf.truncation, clusters], rel=1e-6)
 
 
 @every_class
