@@ -7,23 +7,30 @@ from numpy.typing import ArrayLike
 
 from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
+from . import installed
+from .consensus import Task, robust
 from .constants import RANSAC
-from .conventions import into, mask_of, matched_points, raises_like_opencv
-from .methods import check_method, from_params, inliers_of, is_params, robust, usable
+from .conventions import into, like_opencv, mask_of, matched_points
+from .methods import check_method, from_params, is_params, usable
 
 
-def _estimate(
-    model: str, minimal: int, src: Array, dst: Array, inliers: Any, method: int, threshold: float, seed: int = 0
-) -> tuple[Array | None, Array]:
+def _in_the_plane(src: Any, dst: Any) -> tuple[Array, Array]:
+    src, dst = matched_points(("from_", "to"), src, dst, (2, 2), 1)
+    if len(src) == 1 and installed.version() >= (5,):  # OpenCV 4 gives the failure value
+        raise ValueError("it needs at least 2 matches; got 1")
+    return src, dst
+
+
+def _estimate(task: Task, inliers: Any, method: Any, threshold: float, seed: int = 0) -> tuple[Array | None, Array]:
+    method = RANSAC if method is None else method
     check_method(method)
-    threshold = usable(threshold)
-    pose = robust(src, dst, model, minimal, method, threshold, seed)
-    if pose is None:
-        return None, mask_of(len(src), None, inliers)
-    return pose.matrix[:-1], mask_of(len(src), inliers_of(pose, src, dst, method, threshold), inliers)
+    answer = robust(task, method, usable(threshold), seed)
+    if answer is None:
+        return None, mask_of(len(task.src), None, inliers)
+    return answer.pose.matrix[:-1], mask_of(len(task.src), answer.rows, inliers)
 
 
-@raises_like_opencv
+@like_opencv
 def estimateAffine2D(
     from_: ArrayLike | None = None,
     to: ArrayLike | None = None,
@@ -48,7 +55,7 @@ def estimateAffine2D(
     method : int
         RANSAC, LMEDS and the USAC flags all run `find_pose`.
     ransacReprojThreshold : float
-        No inlier lies farther than this from the result. LMEDS ignores it.
+        The inliers are the matches within this of the result. LMEDS takes a multiple of the median instead.
     maxIters, confidence, refineIters
         Unused: the search and the refinement end by themselves.
     pts1, pts2, params
@@ -57,7 +64,7 @@ def estimateAffine2D(
     Returns
     -------
     matrix : (2, 3) ndarray or None
-        None if the matches do not fix it, or chance explains them.
+        None if the points lie on a line, or a pose holds only a minority that chance explains.
     inliers : (n, 1) uint8 ndarray
         On failure zeros, or None with `params`.
     """
@@ -66,12 +73,12 @@ def estimateAffine2D(
         params, inliers = inliers, method
     if params is not None:
         method, ransacReprojThreshold, seed = from_params(params)
-    src, dst = matched_points(("from_", "to"), pts1 if from_ is None else from_, pts2 if to is None else to, (2, 2), 2)
-    matrix, mask = _estimate("affine", 3, src, dst, inliers, method, ransacReprojThreshold, seed)
+    src, dst = _in_the_plane(pts1 if from_ is None else from_, pts2 if to is None else to)
+    matrix, mask = _estimate(Task("affine", 3, src, dst), inliers, method, ransacReprojThreshold, seed)
     return matrix, None if matrix is None and params is not None else mask
 
 
-@raises_like_opencv
+@like_opencv
 def estimateAffinePartial2D(
     from_: ArrayLike,
     to: ArrayLike,
@@ -86,8 +93,7 @@ def estimateAffinePartial2D(
 
     The arguments and results are those of `estimateAffine2D`.
     """
-    src, dst = matched_points(("from_", "to"), from_, to, (2, 2), 2)
-    return _estimate("similarity", 2, src, dst, inliers, method, ransacReprojThreshold)
+    return _estimate(Task("similarity", 2, *_in_the_plane(from_, to)), inliers, method, ransacReprojThreshold)
 
 
 def _umeyama(src: Array, dst: Array, force_rotation: bool) -> tuple[Array, float]:
@@ -103,7 +109,7 @@ def _umeyama(src: Array, dst: Array, force_rotation: bool) -> tuple[Array, float
     return np.column_stack([rotation, dst_centre - scale * rotation @ src_centre]), scale
 
 
-@raises_like_opencv
+@like_opencv
 def estimateAffine3D(
     src: ArrayLike,
     dst: ArrayLike,
@@ -122,7 +128,7 @@ def estimateAffine3D(
     out, inliers : (3, 4) float64 ndarray and uint8 ndarray of n entries, optional
         Filled in place.
     ransacThreshold : float
-        No inlier lies farther than this from the result.
+        The inliers are the matches within this of the result.
     confidence
         Unused: the search ends by itself.
     force_rotation : bool, optional
@@ -140,5 +146,5 @@ def estimateAffine3D(
         return _umeyama(src, dst, force_rotation)
     if len(src) < 4:
         return False, None, None
-    matrix, mask = _estimate("affine", 4, src, dst, inliers, RANSAC, ransacThreshold)
+    matrix, mask = _estimate(Task("affine", 4, src, dst), inliers, RANSAC, ransacThreshold)
     return (False, None, mask) if matrix is None else (True, into(out, matrix), mask)

@@ -1,10 +1,10 @@
-"""OpenCV's flags, with OpenCV's values."""
+"""OpenCV's flags, for use without OpenCV. Where it is installed, callers get its own."""
 
 LMEDS, RANSAC, RHO = 4, 8, 16
 FM_7POINT, FM_8POINT, FM_LMEDS, FM_RANSAC = 1, 2, LMEDS, RANSAC
 USAC_DEFAULT, USAC_PARALLEL, USAC_FM_8PTS, USAC_FAST, USAC_ACCURATE, USAC_PROSAC, USAC_MAGSAC = range(32, 39)
 
-# As OpenCV 5 numbers them. OpenCV 4 has two more; every solver means the same here.
+# Only these differ between OpenCV 4 and 5, whose numbers they are. Every solver means the same here.
 SOLVEPNP_ITERATIVE, SOLVEPNP_EPNP, SOLVEPNP_P3P, SOLVEPNP_AP3P = range(4)
 SOLVEPNP_IPPE, SOLVEPNP_IPPE_SQUARE, SOLVEPNP_SQPNP = range(4, 7)
 

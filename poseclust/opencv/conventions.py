@@ -1,24 +1,38 @@
 """How OpenCV takes points, fills output arrays and reports mistakes."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from ..inputs.validation import as_points, check_coordinates
+from ..inputs.validation import as_points
 from ..kernels.records import Array
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-def raises_like_opencv(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
-    """Let callers' ``except cv2.error`` go on catching bad input."""
+def _through_umat(umat: type, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Given one `UMat`, OpenCV returns each output array as one, though not the function's own value."""
+
+    def plain(value: Any) -> Any:
+        return value.get() if type(value) is umat else value
+
+    first, *outputs = function(*map(plain, args), **{name: plain(value) for name, value in kwargs.items()})
+    return first, *(umat(each) if isinstance(each, np.ndarray) else each for each in outputs)
+
+
+def like_opencv(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Take `cv2.UMat`, and let callers' ``except cv2.error`` go on catching bad input."""
 
     @wraps(function)
     def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        umat = getattr(sys.modules.get("cv2"), "UMat", None)
         try:
+            if umat is not None and umat in map(type, (*args, *kwargs.values())):
+                return _through_umat(umat, function, args, kwargs)
             return function(*args, **kwargs)
         except ValueError as mistake:
             from .shared_types import InputError
@@ -31,10 +45,10 @@ def raises_like_opencv(function: Callable[_Arguments, _Result]) -> Callable[_Arg
 def _points(name: str, value: Any, dimension: int, homogeneous: bool) -> Array:
     points = as_points(name, value)
     if points.shape[1] == dimension or not len(points):
-        return points
+        return points.reshape(-1, dimension)
     if not homogeneous:
         raise ValueError(f"{name} must hold {dimension}D points; got shape {points.shape}")
-    with np.errstate(invalid="ignore"):  # the check for finite coordinates comes later, and names the row
+    with np.errstate(invalid="ignore"):  # rows that are not finite stay so
         return points[:, :2] / np.where(points[:, 2:] == 0, 1, points[:, 2:])
 
 
@@ -47,8 +61,6 @@ def matched_points(
         raise ValueError(f"{names[0]} has {len(src)} points but {names[1]} has {len(dst)}")
     if len(src) < fewest:
         raise ValueError(f"it needs at least {fewest} matches; got {len(src)}")
-    if len(src) <= 7:  # so few may never reach the engine, which checks the rest
-        check_coordinates(src, dst)
     return src, dst
 
 

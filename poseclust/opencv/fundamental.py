@@ -6,11 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..kernels.records import Array
+from ..results import Pose
+from .consensus import Task, robust, trusted
 from .constants import FM_7POINT, FM_8POINT, FM_LMEDS, FM_RANSAC
-from .conventions import mask_of, matched_points, raises_like_opencv
-from .methods import USAC, check_method, from_params, inliers_of, is_params, least_squares, robust, usable
+from .conventions import like_opencv, mask_of, matched_points
+from .methods import USAC, check_method, from_params, is_params, usable
 
 _MINIMAL = 7
+_SUMS = range(FM_RANSAC + FM_7POINT + FM_8POINT + 1)  # OpenCV takes sums of the FM_ flags
+_TINY = 1e-150  # for a point at an epipole, whose line has no normal
 _LEAST_CORNER = float(np.finfo(np.float32).eps)  # OpenCV divides by f33 unless it is smaller than this
 
 
@@ -40,32 +44,38 @@ def _seven_point(src: Array, dst: Array) -> list[Array]:
     return [_scaled(matrix / np.linalg.norm(matrix)) for matrix in solutions if matrix.any()]
 
 
-def _near_in_first_image(matrix: Array, src: Array, dst: Array, threshold: float) -> Array:
-    lines = dst @ matrix[:2] + matrix[2]
-    a, b, c = lines.T
-    return np.abs(a * src[:, 0] + b * src[:, 1] + c) <= threshold * np.hypot(a, b)
+def _residuals(pose: Pose, src: Array, dst: Array) -> tuple[Array, Array, Array]:
+    """Each match's distance to its epipolar line in dst, and the length of that line's normal in src and in dst."""
+    matrix = pose.matrix
+    in_src, in_dst = dst @ matrix[:2, :2] + matrix[2, :2], src @ matrix[:2, :2].T + matrix[:2, 2]
+    return pose.distances(src, dst), np.hypot(*in_src.T), np.hypot(*in_dst.T)
+
+
+def _in_either_image(pose: Pose, src: Array, dst: Array) -> Array:
+    distances, in_src, in_dst = _residuals(pose, src, dst)
+    return distances * np.maximum(1, in_dst / np.maximum(in_src, _TINY))
+
+
+def _sampson(pose: Pose, src: Array, dst: Array) -> Array:
+    distances, in_src, in_dst = _residuals(pose, src, dst)
+    return distances * in_dst / np.maximum(np.hypot(in_src, in_dst), _TINY)
 
 
 def _estimate(src: Array, dst: Array, method: int, threshold: float, seed: int) -> tuple[Array | None, Any]:
     """The matrix and its inlier rows, or None twice."""
     if len(src) == _MINIMAL:
-        solutions = _seven_point(src, dst)[: 1 if method in USAC else None]
+        finite = np.isfinite([src, dst]).all()
+        solutions = _seven_point(src, dst)[: 1 if method in USAC else None] if finite else []
         return (np.vstack(solutions), slice(None)) if solutions else (None, None)
-    if method in (0, FM_7POINT):  # OpenCV's reading of them when there are more than seven matches
-        method = FM_LMEDS
+    task = Task("fundamental", _MINIMAL, src, dst, _sampson if method in USAC else _in_either_image)
     if method == FM_8POINT:
-        pose = least_squares(src, dst, "fundamental")
+        answer = trusted(task)
     else:
-        pose = robust(src, dst, "fundamental", _MINIMAL, method, threshold, seed)
-    if pose is None:
-        return None, None
-    rows = inliers_of(pose, src, dst, method, threshold)
-    if method not in (FM_8POINT, FM_LMEDS):  # the engine's threshold is in the second image, OpenCV's in both
-        rows = rows[_near_in_first_image(pose.matrix, src, dst, threshold)[rows]]
-    return _scaled(pose.matrix), rows
+        answer = robust(task, FM_LMEDS if method < FM_RANSAC else method, threshold, seed)
+    return (None, None) if answer is None else (_scaled(answer.pose.matrix), answer.rows)
 
 
-@raises_like_opencv
+@like_opencv
 def findFundamentalMat(
     points1: ArrayLike,
     points2: ArrayLike,
@@ -87,7 +97,8 @@ def findFundamentalMat(
     method : int
         FM_8POINT for least squares over every match. The others run `find_pose`, or solve exactly seven matches.
     ransacReprojThreshold : float
-        No inlier lies farther than this from its epipolar line in either image. FM_8POINT and FM_LMEDS ignore it.
+        The inliers lie within this of their epipolar lines in both images; with a USAC flag, by Sampson's distance.
+        FM_8POINT and FM_LMEDS ignore it.
     confidence, maxIters
         Unused: the search ends by itself.
     mask : uint8 ndarray of n entries, optional
@@ -109,7 +120,9 @@ def findFundamentalMat(
         mask = maxIters
     if params is not None:
         method, ransacReprojThreshold, seed = from_params(params)
-    check_method(method, (0, FM_7POINT, FM_8POINT))
+    method = FM_RANSAC if method is None else method
+    if not (isinstance(method, int | np.integer) and method in _SUMS):
+        check_method(method, (FM_7POINT, FM_8POINT))
     fewest = _MINIMAL if method in USAC else 0
     src, dst = matched_points(("points1", "points2"), points1, points2, (2, 2), fewest, homogeneous=True)
     if len(src) < _MINIMAL:

@@ -2,17 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from ..kernels.records import Array
+from .consensus import Task, robust, trusted
 from .constants import LMEDS
-from .conventions import mask_of, matched_points, raises_like_opencv
-from .methods import check_method, from_params, inliers_of, is_params, least_squares, robust, usable, within
+from .conventions import like_opencv, mask_of, matched_points
+from .methods import check_method, from_params, is_params, usable
 
 _MINIMAL = 4
 
 
-@raises_like_opencv
+@like_opencv
 def findHomography(
     srcPoints: ArrayLike,
     dstPoints: ArrayLike,
@@ -33,7 +35,7 @@ def findHomography(
     method : int
         0 for least squares over every match. RANSAC, LMEDS, RHO and the USAC flags all run `find_pose`.
     ransacReprojThreshold : float
-        No match in the mask lies farther than this from the result.
+        The mask holds the matches within this of the result.
     mask : (n, 1) uint8 ndarray, optional
         Filled in place.
     maxIters, confidence
@@ -44,7 +46,7 @@ def findHomography(
     Returns
     -------
     H : (3, 3) ndarray or None
-        None if the matches do not fix it, or chance explains them.
+        None if the points lie on a line, or a pose holds only a minority that chance explains.
     mask : (n, 1) uint8 ndarray
         On failure zeros, or None with `params`.
     """
@@ -53,15 +55,14 @@ def findHomography(
         params, mask = method, ransacReprojThreshold if mask is None else mask
     if params is not None:
         method, ransacReprojThreshold, seed = from_params(params)
+    method = 0 if method is None else method
     check_method(method, (0,))
     src, dst = matched_points(("srcPoints", "dstPoints"), srcPoints, dstPoints, (2, 2), _MINIMAL, homogeneous=True)
-    threshold = usable(ransacReprojThreshold)
-    if method == 0:
-        pose = least_squares(src, dst, "homography")
-    else:
-        pose = robust(src, dst, "homography", _MINIMAL, method, threshold, seed)
-    if pose is None:
+    task, threshold = Task("homography", _MINIMAL, src, dst), usable(ransacReprojThreshold)
+    answer = trusted(task) if method == 0 else robust(task, method, threshold, seed)
+    if answer is None:
         return None, mask_of(len(src), None, mask, any_vector=False) if params is None else None
-    # These two fit without the threshold, yet OpenCV applies it to their masks.
-    rows = within(pose, src, dst, threshold) if method in (0, LMEDS) else inliers_of(pose, src, dst, method, threshold)
-    return pose.matrix, mask_of(len(src), rows, mask, any_vector=False)
+    if method in (0, LMEDS):  # these fit without the threshold, yet OpenCV applies it to their masks
+        with np.errstate(invalid="ignore"):
+            answer = task.within(answer.pose, threshold)
+    return answer.pose.matrix, mask_of(len(src), answer.rows, mask, any_vector=False)

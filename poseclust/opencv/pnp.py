@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..inputs.camera import Camera
 from ..inputs.validation import as_floats
 from ..kernels.records import Array
 from ..results import Pose
+from . import installed
+from .camera import seen_through
+from .consensus import robust, trusted
 from .constants import RANSAC, SOLVEPNP_ITERATIVE
-from .conventions import into, matched_points, raises_like_opencv
-from .methods import USAC, from_params, inliers_of, is_params, robust, usable, within
+from .conventions import into, like_opencv, matched_points
+from .methods import USAC, from_params, is_params, usable
 
-_MINIMAL = 4  # three matches allow up to four poses
+_SAMPLE = 5  # outside USAC, OpenCV never fails on so few matches, and calls them all inliers
 _PLAUSIBLE_TWIN = 0.01  # the least probability at which a guess may choose a flat target's other tilt
 
 
@@ -44,7 +46,7 @@ def _nearer_tilt(pose: Pose, rvec: Any) -> Pose:
     return min(pose, pose.twin, key=lambda each: (each.rotation * guess.inv()).magnitude())
 
 
-@raises_like_opencv
+@like_opencv
 def solvePnPRansac(
     objectPoints: ArrayLike,
     imagePoints: ArrayLike,
@@ -69,13 +71,14 @@ def solvePnPRansac(
     ----------
     objectPoints, imagePoints : (n, 3) and (n, 2) array_like
         At least four, or three with a USAC flag or `params`.
-    cameraMatrix, distCoeffs : (3, 3) array_like, and 4, 5, 8 or 12 coefficients or None
+    cameraMatrix, distCoeffs : (3, 3) array_like, and 4, 5, 8, 12 or 14 coefficients or None
+        As in OpenCV, the skew entry counts only with a USAC flag or `params`.
     rvec, tvec : (3, 1) float64 ndarray, optional
         With `useExtrinsicGuess`, filled in place.
     useExtrinsicGuess : bool
         The search needs no start, but `rvec` chooses between the two tilts that fit a flat target.
     reprojectionError : float
-        No inlier lies farther than this from its projection, in pixels.
+        The inliers are the matches within this many pixels of their projections.
     iterationsCount, confidence
         Unused: the search ends by itself.
     inliers : (m, 1) int32 ndarray, optional
@@ -101,25 +104,25 @@ def solvePnPRansac(
     if params is not None:
         flags, reprojectionError, seed = from_params(params)
     usac = flags in USAC
-    src, dst = matched_points(("objectPoints", "imagePoints"), objectPoints, imagePoints, (3, 2), _MINIMAL - usac)
-    if useExtrinsicGuess and (np.size(rvec), np.size(tvec)) != (3, 3):  # type: ignore[arg-type]
+    src, dst = matched_points(("objectPoints", "imagePoints"), objectPoints, imagePoints, (3, 2), 3 if usac else 4)
+    guessed = useExtrinsicGuess and rvec is not None and tvec is not None
+    if guessed and (np.size(rvec), np.size(tvec)) != (3, 3):  # type: ignore[arg-type]
         raise ValueError("useExtrinsicGuess needs rvec and tvec, of three numbers each")
-    if len(src) <= _MINIMAL:
-        Camera.checked(cameraMatrix, distCoeffs)  # a bad camera is a mistake, and must not pass for a failed fit
-    threshold, method = usable(reprojectionError), flags if usac else RANSAC
-    pose = robust(src, dst, "pnp", _MINIMAL, method, threshold, seed, camera=cameraMatrix, distortion=distCoeffs)
+    task, threshold = seen_through(cameraMatrix, distCoeffs, src, dst, usac), usable(reprojectionError)
+    answer = robust(task, flags if usac else RANSAC, threshold, seed)
+    if answer is None and len(src) <= _SAMPLE and not usac and np.isfinite(np.hstack([src, dst])).all():
+        answer = trusted(task)
     camera = () if params is None else (np.asarray(cameraMatrix),)
-
-    rows = None
-    if pose is not None:
-        best, pose = pose, _nearer_tilt(pose, rvec) if useExtrinsicGuess else pose
-        vetted = pose is best and len(src) > _MINIMAL  # by the engine, against the threshold
-        rows = inliers_of(pose, src, dst, method, threshold) if vetted else within(pose, src, dst, threshold)
-    if pose is None or rows is None or len(rows) < min(len(src), _MINIMAL):
+    if answer is None:
         if usac:
             return False, *camera, None, None, None
-        return (False, rvec, tvec, None) if useExtrinsicGuess else (False, np.zeros((3, 1)), np.zeros((3, 1)), None)
+        return (False, rvec, tvec, None) if guessed else (False, np.zeros((3, 1)), np.zeros((3, 1)), None)
+
+    pose, rows = answer
+    if guessed and (nearer := _nearer_tilt(pose, rvec)) is not pose:
+        pose, rows = answer if len((tilted := task.within(nearer, threshold)).rows) < task.minimal else tilted
     turn, shift = np.array(_rotation_vector(pose.matrix))[:, None], pose.matrix[:3, 3:].copy()
-    if useExtrinsicGuess:
-        turn, shift = into(rvec, turn), into(tvec, shift)
+    if guessed:
+        flat = np.ndim(rvec) == 1 and installed.version() < (5,)  # OpenCV 5 answers such a guess with a new column
+        turn, shift = into(rvec, turn, flat), into(tvec, shift, flat)
     return True, *camera, turn, shift, into(inliers, rows.astype(np.int32)[:, None])

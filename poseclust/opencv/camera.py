@@ -1,0 +1,46 @@
+"""A camera as OpenCV reads it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..inputs.camera import Camera
+from ..inputs.validation import as_floats
+from ..kernels.records import Array
+from ..results import Pose
+from .consensus import Task
+
+
+def _tilt(about_x: float, about_y: float) -> Array:
+    """The homography from an upright sensor to a tilted one, in normalised coordinates."""
+    cos_x, sin_x, cos_y, sin_y = math.cos(about_x), math.sin(about_x), math.cos(about_y), math.sin(about_y)
+    return np.array([[cos_x, 0, 0], [-sin_x * sin_y, cos_y, 0], [sin_y, -cos_y * sin_x, cos_y * cos_x]])
+
+
+def _warped(homography: Array, points: Array) -> Array:
+    with np.errstate(all="ignore"):  # rows that are not finite stay so
+        mapped = points @ homography[:, :2].T + homography[:, 2]
+        return mapped[:, :2] / mapped[:, 2:]
+
+
+def seen_through(matrix: Any, distortion: Any, src: Array, dst: Array, usac: bool) -> Task:
+    """The matches before this camera. Outside USAC, OpenCV reads only its focal lengths and its centre."""
+    if matrix is None:
+        raise ValueError("cameraMatrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]; the camera is not estimated")
+    matrix = as_floats("cameraMatrix", matrix)
+    if matrix.shape == (3, 3) and not usac:
+        matrix[0, 1], matrix[1, 0], matrix[2, 2] = 0, 0, 1
+    distortion = np.zeros(4) if distortion is None else as_floats("distCoeffs", distortion).ravel()
+    tilted = len(distortion) == 14 and np.isfinite(distortion).all() and distortion[12:].any()
+    camera = Camera.checked(matrix, distortion[:12] if tilted else distortion)
+    lens = {"camera": camera.matrix, "distortion": camera.distortion}
+    task = Task("pnp", 3 if usac else 4, src, dst, lens=lens)  # three matches allow up to four poses
+    if not tilted:
+        return task
+    tilt = matrix @ _tilt(*distortion[12:]) @ np.linalg.inv(matrix)
+
+    def on_the_sensor(pose: Pose, points: Array, upright: Array) -> Array:
+        return np.linalg.norm(_warped(tilt, pose.transform(points)) - _warped(tilt, upright), axis=1)
+
+    return task._replace(dst=_warped(np.linalg.inv(tilt), dst), measure=on_the_sensor)
