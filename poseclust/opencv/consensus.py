@@ -1,13 +1,13 @@
 """The pose that the caller's threshold, or the median, vouches for, and every match within that distance of it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..api import find_pose, find_poses, fit_pose
+from ..api import find_pose, fit_pose
 from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
 from ..results import Pose
@@ -15,10 +15,10 @@ from .constants import LMEDS, RHO, USAC_PROSAC
 
 _FLAT = 1e-12  # a ratio of variances that float32's rounding alone can give to points on a line
 _WIDE = 1e-3  # total variance, in normalised coordinates, above which a pose may rest on its prior
-_TIGHT = 3.0  # a threshold under this many standard deviations cuts into the true matches
+_SIGMAS = 4.0  # standard deviations of the noise in a threshold that suits it
 _STRAYS = 0.1  # the share of a mask that the engine may have left out of its fit
 _SPARE = 5  # with more than this many over two minimal samples, a majority beats chance without help
-_MOST_REFITS = 4
+_MOST_REFITS, _PROGRESS = 20, 0.99  # a refit must bring the median down to this share
 _MEDIANS, _LEAST_REACH = 2.5 * 1.4826, 1e-3  # how far LMEDS reaches in OpenCV
 _ASTRAY = 0.25  # a median distance over this share of the points' spread shows that most matches are wrong
 
@@ -62,9 +62,10 @@ class Task(NamedTuple):
         """Least squares. What the matches leave open, such as the map off their plane, the default prior settles."""
         if self.collapsed(rows):
             return None
-        for prior in ("flat", None):
+        exact = self.model == "homography" and len(rows) == self.minimal  # even where they fold over the horizon
+        for options in ({"prior": "flat", "method": "dlt" if exact else "relinearised"}, {}):
             try:
-                return fit_pose(self.src[rows], self.dst[rows], self.model, prior=prior, **self.lens)
+                return fit_pose(self.src[rows], self.dst[rows], self.model, **options, **self.lens)
             except ValueError:
                 continue
         return None
@@ -85,25 +86,36 @@ def _without_worst(task: Task, rows: Array) -> tuple[Pose | None, Array]:
     return fits[np.argsort(misfits)[0]]
 
 
-def _vouched_for(task: Task, threshold: float, fewest: int) -> Answer | None:
-    """The fit to every match, less those that the threshold disowns, as long as `fewest` remain."""
+def _median(task: Task, pose: Pose) -> float:
+    return np.partition(task.distances(pose), task.majority - 1)[task.majority - 1]
+
+
+def _vouched_for(task: Task, fewest: int) -> Iterator[Pose]:
+    """The fit to every match, then to the nearest ones, down to `fewest`."""
     rows = np.arange(len(task.src))
     pose = task.fit(rows)
-    while True:
-        held = rows[:0] if pose is None else task.within(pose, threshold).rows
-        if pose is not None and np.isin(rows, held).all():
-            return Answer(pose, held)
-        if task.few and len(rows) > fewest:
+    if pose is not None:
+        yield pose
+    if task.few:
+        while len(rows) > fewest:
             pose, rows = _without_worst(task, rows)
-        else:
-            return Answer(pose, held) if pose is not None and len(held) >= fewest else None
+            if pose is not None:
+                yield pose
+        return
+    median = math.inf
+    for _ in range(_MOST_REFITS):
+        if pose is None or not (nearer := _median(task, pose)) < _PROGRESS * median:
+            return
+        median, pose = nearer, task.fit(task.distances(pose).argpartition(fewest - 1)[:fewest])
+        if pose is not None:
+            yield pose
 
 
 def _settled(task: Task, answer: Answer, judge: Callable[[Pose], Answer]) -> Answer:
-    """Fit again where a majority has many rows that the pose was not fitted to: the caller has called them inliers."""
+    """Least squares on a majority of which the pose has passed over many: the caller has called them inliers."""
     for _ in range(_MOST_REFITS):
-        count = len(answer.rows)
-        if count < task.majority or count - len(answer.pose.indices) <= _STRAYS * count:
+        count, weighted = len(answer.rows), answer.pose.log_odds is not None  # the search discounts its farthest
+        if count < task.majority or not (count - len(answer.pose.indices) > _STRAYS * count or (weighted and task.few)):
             break
         pose = task.fit(answer.rows)
         if pose is None or len((refitted := judge(pose)).rows) < task.majority:
@@ -112,28 +124,37 @@ def _settled(task: Task, answer: Answer, judge: Callable[[Pose], Answer]) -> Ans
     return answer
 
 
-def _sound(task: Task, pose: Pose | None) -> Pose | None:
+def _found(task: Task, **search: Any) -> Pose | None:
+    pose = find_pose(task.src, task.dst, task.model, **search, **task.lens)
     wide = pose is not None and np.vdot(pose.gaussian.root, pose.gaussian.root) > _WIDE
     return None if pose is None or (wide and task.collapsed(pose.indices)) else pose
 
 
+def _held(answer: Answer | None) -> int:
+    return 0 if answer is None else len(answer.rows)
+
+
+def _better(task: Task, best: Answer | None, pose: Pose | None, threshold: float, fewest: int) -> Answer | None:
+    """The pose with its rows if it holds `fewest`, and more than `best` does; else `best`."""
+    answer = None if pose is None else task.within(pose, threshold)
+    return answer if _held(answer) >= max(fewest, _held(best) + 1) else best
+
+
 def _by_threshold(task: Task, threshold: float, **search: Any) -> Answer | None:
-    arguments, search = (task.src, task.dst, task.model), {"threshold": threshold, **search, **task.lens}
-    poses = [find_pose(*arguments, **search)]
-    if poses[0] is not None and _TIGHT * poses[0].noise > threshold:  # a tighter pose may hold more
-        poses += find_poses(*arguments, **search).poses
-    answers = [task.within(pose, threshold) for pose in poses if pose is not None and _sound(task, pose)]
-    best = max(answers, key=lambda each: len(each.rows), default=None)
-    fewest = task.majority if best is None else max(task.majority, len(best.rows) + 1)
-    if (best is None or task.few) and fewest <= len(task.src):
-        best = _vouched_for(task, threshold, fewest) or best
-    if best is None or len(best.rows) < task.minimal:
-        return None
-    return _settled(task, best, lambda pose: task.within(pose, threshold))
-
-
-def _median(task: Task, pose: Pose) -> float:
-    return np.partition(task.distances(pose), task.majority - 1)[task.majority - 1]
+    """Of the engine's poses and the fits to a majority, the one that holds most; the earliest where they tie."""
+    search["threshold"] = threshold
+    first = _found(task, **search)
+    best = _better(task, None, first, threshold, task.minimal)
+    enough = len(task.src) if task.few else task.majority
+    loose = first is None or _SIGMAS * first.noise > 2 * threshold
+    if _held(best) < len(task.src) and (task.few or loose):  # the threshold tells of the noise, which is evidence too
+        best = _better(task, best, _found(task, noise=threshold / _SIGMAS, **search), threshold, task.minimal)
+        if _held(best) < enough:
+            for pose in _vouched_for(task, task.majority if _held(best) < task.majority else len(task.src)):
+                best = _better(task, best, pose, threshold, task.majority)
+                if _held(best) >= len(pose.indices):
+                    break
+    return None if best is None else _settled(task, best, lambda pose: task.within(pose, threshold))
 
 
 def _within_reach(task: Task, pose: Pose) -> Answer:
@@ -144,16 +165,19 @@ def _within_reach(task: Task, pose: Pose) -> Answer:
     return task.within(pose, max(reach, _LEAST_REACH))
 
 
-def _by_median(task: Task, **search: Any) -> Answer | None:
-    pose = _sound(task, find_pose(task.src, task.dst, task.model, **search, **task.lens))
-    if pose is None:
-        rows = np.arange(len(task.src))
-        pose = task.fit(rows)
+def _by_median(task: Task, seed: int) -> Answer | None:
+    """The engine's pose, unless it holds no majority or a fit to one has a far smaller median."""
+    pose = _found(task, seed=seed)
+    minority = pose is None or len(pose.indices) < task.majority
+    if minority or not task.few:  # the nearest of a few matches always fit far better than all do
         # Any pose holds a minimal sample, so the median says something only of a larger majority.
-        while task.few and len(rows) > task.majority > task.minimal:
-            pose, rows = _without_worst(task, rows)
-    elif len(pose.indices) < task.majority and _median(task, pose) > _ASTRAY * task.dst.std(axis=0).max():
-        return Answer(pose, pose.indices)
+        fewest = task.majority if task.majority > task.minimal else len(task.src)
+        fitted = min(_vouched_for(task, fewest), key=lambda each: _median(task, each), default=None)
+        median = math.inf if fitted is None else _median(task, fitted)
+        if pose is not None and minority and median > _ASTRAY * task.dst.std(axis=0).max():
+            return Answer(pose, pose.indices)
+        if pose is None or minority or median < _median(task, pose) / 2:
+            pose = fitted
     return None if pose is None else _settled(task, _within_reach(task, pose), lambda each: _within_reach(task, each))
 
 
@@ -168,6 +192,6 @@ def robust(task: Task, method: int, threshold: float, seed: int = 0) -> Answer |
     if len(task.src) <= task.minimal:
         return trusted(task)
     if method == LMEDS:
-        return _by_median(task, seed=seed)
+        return _by_median(task, seed)
     scores = np.arange(len(task.src), 0.0, -1) if method in (RHO, USAC_PROSAC) else None  # these expect the best first
     return _by_threshold(task, threshold, scores=scores, seed=seed)

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..kernels.records import Array
+from . import installed
 from .consensus import Task, robust, trusted
 from .constants import LMEDS
 from .conventions import like_opencv, mask_of, matched_points
@@ -62,7 +63,7 @@ def findHomography(
     answer = trusted(task) if method == 0 else robust(task, method, threshold, seed)
     if answer is None:
         return None, mask_of(len(src), None, mask, any_vector=False) if params is None else None
-    if method in (0, LMEDS):  # these fit without the threshold, yet OpenCV applies it to their masks
+    if method in (0, LMEDS) and installed.version() >= (4, 12):  # since then the threshold trims even their masks
         with np.errstate(invalid="ignore"):
             answer = task.within(answer.pose, threshold)
     return answer.pose.matrix, mask_of(len(src), answer.rows, mask, any_vector=False)
