@@ -3,22 +3,16 @@
 import math
 
 from ..bayes.noise import ALL_IN_SRC, HEAVIEST, make_plain, standardise
-from ..kernels.algebra import column, dot, log
+from ..bayes.smooth import learn_smooth
+from ..kernels.algebra import column, copy_rows, dot, log
 from ..kernels.blocks import load_members
-from ..kernels.constants import COARSER, FARTHEST_INLIER, ROUNDS
+from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
-from .refit import converge, refit, restart, start_afresh
-from .relabelling import claim, settle
+from .refit import converge, enter, restart, start_afresh
+from .relabelling import claim, judge, settle
 from .score import inlier_gains, keep_if_lower, survey
 from .state import OUTLIER, Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
-
-
-@kernel
-def _judge(stage: Stage, state: Labelling) -> bool:
-    """Whether the move lowered E by more than mere convergence might."""
-    settle(stage, ROUNDS)
-    return keep_if_lower(stage, state) > 1
 
 
 @kernel
@@ -34,13 +28,36 @@ def _refit_loosely(stage: Stage, cluster: Cluster, members: Array) -> None:
 
 
 @kernel
-def shows_a_pattern(stage: Stage, label: int) -> bool:
-    """Whether the cluster's residuals vary smoothly, as they do where it straddles two poses."""
+def pattern(stage: Stage, label: int) -> tuple[float, bool]:
+    """The nats that smooth terms would take out of the cluster's residuals, and whether any would pay for itself.
+
+    A cluster that straddles two poses shows such a pattern.
+    """
     stage.clusters[-1] = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
-    trial.noise.smooth, trial.noise.price = True, 0.0
-    refit(stage, trial, stage.scratch.members[: list_members(stage, label)], 1, 0.0)
-    return trial.noise.bent or trial.noise.uneven
+    noise, members = trial.noise, stage.scratch.members[: list_members(stage, label)]
+    if not noise.smooth:
+        enter(stage, trial, members)
+        learn_smooth(setup_of(stage, trial), stage.fit, noise, stage.points, members, True)
+    return (noise.misfit_signal + noise.level_signal) / 2, noise.smooth_cost > 0
+
+
+@kernel
+def _spread(stage: Stage, cluster: Cluster, count: int) -> float:
+    """-log likelihood of `count` matches under the noise of the last refit, less constants."""
+    constraints = setup_of(stage, cluster).constraints
+    stride = 1 + count // (2 * BLOCK)
+    level = stage.fit.log_volumes / ((count + stride - 1) // stride)
+    return count * constraints / 2 * (log(cluster.noise.variance * cluster.frames[1, 3] ** 2) + level / constraints)
+
+
+@kernel
+def _plain_spread(stage: Stage, cluster: Cluster, members: Array) -> float:
+    """The same after refitting with a heavy tail and no smooth terms, which makes rival fits comparable."""
+    make_plain(cluster.noise)
+    cluster.noise.tail, cluster.changed = HEAVIEST, True
+    sound = converge(stage, cluster, members, 1 + len(members) // (2 * BLOCK), ROUNDS)
+    return _spread(stage, cluster, len(members)) if sound else math.inf
 
 
 @kernel
@@ -48,6 +65,8 @@ def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
     """Cut the cluster in two across each of a few directions in src."""
     cluster: Cluster = stage.clusters[label]
     dimension = setup_of(stage, cluster).src_dimension
+    stage.clusters[-1] = cluster
+    whole = _plain_spread(stage, stage.clusters[-1], stage.scratch.members[: list_members(stage, label)])
     for direction in range(4):
         other, angle = free_slot(stage), direction * math.pi / 4
         axis = math.cos(angle), math.sin(angle), 0.0
@@ -59,17 +78,22 @@ def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
             middle += dot(column(stage.points, SRC, int(match)), axis) / len(members)
         stage.clusters[other] = stage.clusters[label]
         empty(stage.clusters[other])
-        stage.clusters[other].tested_at = 0
+        stage.clusters[other].tested_at = stage.clusters[other].compared_at = 0
         stage.tally.slots = max(stage.tally.slots, other + 1)
         for match in members:
             if dot(column(stage.points, SRC, int(match)), axis) > middle:
                 relabel(stage, int(match), other, stage.gains[match])
+        apart = 0.0
         for half in (label, other):
-            if stage.clusters[half].count:
-                _refit_loosely(stage, stage.clusters[half], stage.scratch.members[: list_members(stage, half)])
+            members = stage.scratch.members[: list_members(stage, half)]
+            enough = len(members) > setup_of(stage, cluster).minimal
+            apart += _plain_spread(stage, stage.clusters[half], members) if enough else math.inf
+        if not whole - apart > cluster.cost / (4 if stage.tally.free_splits else 2):  # settling may make up the rest
+            copy_state(state, 1, 0)
+            continue
         for half in (label, other):
             rescore(stage, half)
-        if _judge(stage, state):
+        if judge(stage, state):
             return True
     return False
 
@@ -93,17 +117,7 @@ def try_twin(stage: Stage, state: Labelling, label: int) -> bool:
     members = stage.scratch.members[: list_members(stage, label)]
     restart(stage, cluster, members, setup_of(stage, cluster).twin)
     _refit_loosely(stage, cluster, members)
-    return _judge(stage, state)
-
-
-@kernel
-def try_near_misses(stage: Stage, state: Labelling, label: int) -> bool:
-    """Take in the near misses, which a pose fitted to too few or too close matches may only seem to miss."""
-    for match in range(len(stage.labels)):
-        if stage.labels[match] == -label:
-            relabel(stage, match, label, 0.0)
-    _refit_loosely(stage, stage.clusters[label], stage.scratch.members[: list_members(stage, label)])
-    return _judge(stage, state)
+    return judge(stage, state)
 
 
 @kernel
@@ -112,7 +126,9 @@ def try_core(stage: Stage, state: Labelling, label: int) -> bool:
     cluster: Cluster = stage.clusters[label]
     scratch, minimal = stage.scratch, setup_of(stage, cluster).minimal
     wanted, count = max(cluster.count // COARSER, 3 * minimal), 0
-    if cluster.noise.tail < HEAVIEST or 2 * wanted > cluster.count:
+    # Noise of any tail puts about one match in twenty this near.
+    innermost = survey(stage, cluster, len(stage.labels), 0.0, 2 * 0.05 ** (2 / setup_of(stage, cluster).constraints))
+    if innermost < max(wanted, cluster.count // 10) or 2 * wanted > cluster.count:
         return False
     make_plain(cluster.noise)
     for _ in range(ROUNDS):
@@ -131,27 +147,33 @@ def try_core(stage: Stage, state: Labelling, label: int) -> bool:
             return False
     claim(stage, label, float(count))
     cluster.changed = True
-    return _judge(stage, state)
+    return judge(stage, state)
 
 
 @kernel
 def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
-    """Move half of the noise to src, and if that helps, all of it."""
+    """Move half or all of the noise to src, if the inliers alone suggest it."""
     cluster: Cluster = stage.clusters[label]
-    better = False
-    for share in (0.5, ALL_IN_SRC):
-        if cluster.count and cluster.noise.src_share < share:
-            cluster.noise.src_share = share
-            _refit_loosely(stage, cluster, stage.scratch.members[: list_members(stage, label)])
-            better |= _judge(stage, state)
-    return better
+    trial: Cluster = stage.clusters[-1]
+    members, least, chosen = stage.scratch.members[: list_members(stage, label)], math.inf, 0.0
+    stage.clusters[-1] = cluster
+    for share in (0.0, 0.5, ALL_IN_SRC):
+        trial.noise.src_share = share
+        spread = _plain_spread(stage, trial, members) + (OPTION_COST / 2 if share != cluster.noise.src_share else 0.0)
+        if spread < least:
+            least, chosen = spread, share
+    if chosen == cluster.noise.src_share:
+        return False
+    cluster.noise.src_share = chosen
+    _refit_loosely(stage, cluster, members)
+    return judge(stage, state)
 
 
 @kernel
 def try_smooth(stage: Stage, state: Labelling, label: int) -> bool:
     """Let the cluster learn smooth misfit and uneven noise."""
     stage.clusters[label].noise.smooth = stage.clusters[label].changed = True
-    return _judge(stage, state)
+    return judge(stage, state)
 
 
 @kernel
@@ -180,21 +202,29 @@ def _remoteness(stage: Stage, members: Array, other: Cluster, variance: float) -
 
 
 @kernel
+def _unmatched(cluster: Cluster) -> bool:
+    """Whether it has changed by a tenth since it was last compared with the others."""
+    return 10 * abs(cluster.count - cluster.compared_at) > cluster.count
+
+
+@kernel
 def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     """One pose for both, with smooth misfit if it needs that; or else the larger takes what it can of the smaller."""
     smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
     heir: Cluster = stage.clusters[larger]
     setup = setup_of(stage, heir)
-    for afresh in range(1 if setup.constraints == setup.dst_dimension else 2):  # a part may leave the pose open
+    for attempt in range(1 if setup.constraints == setup.dst_dimension else 2):  # either may leave the pose open
         hand_over(stage, smaller, larger)
         members = stage.scratch.members[: list_members(stage, larger)]
-        if afresh:
-            start_afresh(stage, heir, members)
+        if attempt:
+            copy_rows(stage.clusters[smaller].pose, heir.pose)
+            copy_rows(stage.clusters[smaller].frames, heir.frames)
+            heir.noise = stage.clusters[smaller].noise
         _refit_loosely(stage, heir, members)
         heir.noise.smooth, heir.tested_at = True, 0
         converge(stage, heir, members, 1, ROUNDS)
-        settle(stage, ROUNDS)
-        if keep_if_lower(stage, state) > 0:
+        judge(stage, state)
+        if not stage.clusters[smaller].count:
             return True
     return False
 
@@ -212,15 +242,16 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
         if other != label and stage.clusters[other].count:
             near = _remoteness(stage, members, stage.clusters[other], variance) < math.log(2 * FARTHEST_INLIER)
             stage.clusters[other].changed |= near
-            wanted |= near
+            wanted |= near and (_unmatched(cluster) or _unmatched(stage.clusters[other]))
     if not wanted:
+        copy_state(state, 1, 0)
         return False
     hand_over(stage, label, OUTLIER)
     for other in range(1, stage.tally.slots):
         if stage.clusters[other].count and stage.clusters[other].changed:
             claim(stage, other, 0.0)
-    settle(stage, ROUNDS)
-    return keep_if_lower(stage, state) > 0
+    judge(stage, state)
+    return not cluster.count
 
 
 @kernel
@@ -239,7 +270,7 @@ def try_mergers(stage: Stage, state: Labelling, label: int) -> bool:
                     nearest, least = other, remoteness
         if not nearest:
             return False
-        if _try_merger(stage, state, label, nearest):
+        if (_unmatched(cluster) or _unmatched(stage.clusters[nearest])) and _try_merger(stage, state, label, nearest):
             return True
         tried = least
     return False

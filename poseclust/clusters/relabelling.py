@@ -4,23 +4,24 @@ import math
 
 from ..bayes.noise import GAUSSIAN, log_peak
 from ..kernels.algebra import log
-from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, TAILS
+from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, ROUNDS, TAILS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
 from .chance import odds_against_background
-from .coherence import label_probability
+from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
 from .refit import COLLAPSED, SETTLED, refit
 from .score import (
     border_cost,
     hold_priors,
     inlier_gains,
+    keep_if_lower,
     set_variance,
     skirt_reach,
     survey,
     tail_loss,
 )
 from .skirt import learn_band, miss_density
-from .state import OUTLIER, Stage, hand_over, list_members, new_borders, relabel, setup_of
+from .state import OUTLIER, Labelling, Stage, hand_over, list_members, new_borders, relabel, setup_of
 
 
 @kernel
@@ -61,15 +62,15 @@ def claim(stage: Stage, label: int, promised: float) -> None:
     """
     labels, gains, scratch, tally = stage.labels, stage.gains, stage.scratch, stage.tally
     cluster: Cluster = stage.clusters[label]
-    setup, starts, coherence = setup_of(stage, cluster), stage.starts, tally.coherence
+    setup, coherence = setup_of(stage, cluster), tally.coherence
     hold_priors(stage, promised)
     count = survey(stage, cluster, len(labels), 0.0, skirt_reach(setup, cluster))
     _learn_tails(stage, label, count)
     inlier_gains(stage, cluster, count)
     for match in range(len(labels)):
         gains[match] = -math.inf if abs(labels[match]) == label else gains[match]
-    crowded = cluster.share < 1 and not promised
-    secure = -log((1 - coherence) * cluster.share)  # the most that this label can cost
+    crowded, layered = hold_shares(stage) > 1 and not promised, leaves_depth_free(stage) and not promised
+    dearest = -log((1 - coherence) * max(cluster.count, 1) / tally.active)
     unseen, moved = cluster.count + cluster.misses, 0
     for index in range(count):
         match, gain, square = int(scratch.near[index]), scratch.gains[index], scratch.squares[index]
@@ -83,10 +84,14 @@ def claim(stage: Stage, label: int, promised: float) -> None:
             miss_gain = scratch.rarities[index] + miss_density(cluster.skirt, setup.constraints, square)
             if miss_gain + cluster.miss_prior > best:
                 best, choice, chosen_gain = miss_gain + cluster.miss_prior, -label, miss_gain
-        if crowded and odds > 0 and not (old == label and odds > best + secure):
+        if layered and odds > 0:
+            odds -= layer_cost(stage, match, label)
+            best -= layer_cost(stage, match, choice) if choice > 0 else 0.0
+        # An inlier stays one without more ado if it could afford the dearest label.
+        if crowded and odds > 0 and not (old == label and odds > best + dearest):
             odds += log(label_probability(stage, match, label, coherence))
             best += log(label_probability(stage, match, choice, coherence)) if choice > 0 else 0.0
-            odds -= border_cost(setup) * new_borders(starts, stage.adjacent, labels, match, label)
+            odds -= border_cost(setup) * new_borders(stage, match, label)
         if odds > best:
             choice, chosen_gain = label, gain
         if choice != old:
@@ -132,3 +137,29 @@ def settle(stage: Stage, rounds: int) -> None:
             )[0]
             if not (cluster.log_odds > 0 and cluster.count > setup_of(stage, cluster).minimal):
                 hand_over(stage, label, OUTLIER)
+
+
+@kernel
+def converge_all(stage: Stage, state: Labelling) -> None:
+    """Settle the saved state for as long as E falls, so that no later move takes the credit for that."""
+    for _ in range(2 * ROUNDS):
+        changed = False
+        for label in range(1, stage.tally.slots):
+            changed |= stage.clusters[label].changed and stage.clusters[label].count > 0
+        if not changed:
+            break
+        settle(stage, 2)
+        if keep_if_lower(stage, state) < SETTLED:
+            break
+    for label in range(1, stage.tally.slots):
+        stage.clusters[label].changed = state.clusters[1, label].changed = False
+
+
+@kernel
+def judge(stage: Stage, state: Labelling) -> bool:
+    """Settle after a move, and undo it unless E falls. Returns whether E fell by more than convergence might explain."""
+    settle(stage, ROUNDS)
+    fall = keep_if_lower(stage, state)
+    if fall:
+        converge_all(stage, state)
+    return fall > OPTION_COST

@@ -103,7 +103,6 @@ class Setup(Record):
     determinant: float
     scope: float
     # The call, in normalised units.
-    knobs: Annotated[Array, (8,)]
     seed: int
     known_variance: float  # 0 when the noise is learnt
     # The data.
@@ -156,6 +155,7 @@ class Noise(Record):
     ellipse: Annotated[Array, (3, 3)]  # a covariance of determinant 1
     misfit_parameters: int
     misfit_signal: float  # the chi-square that the misfit explains
+    level_signal: float  # the same for the level of the noise
     price: float  # the least that a parameter of the misfit costs
     smooth_cost: float  # of learning all three
 
@@ -237,13 +237,16 @@ class Cluster(Record):
     skirt: Skirt
     rarest: float  # the most that a match's RARITY counts at this scale
     cost: float
+    search: float  # what the search for it costs beyond that, when it is held against chance
     log_odds: float
     count: int  # of inliers
+    counts: Annotated[Array, (3,), int]  # the same, by how the field left them
     misses: int  # near ones
     # As held during a relabelling: its share of all inliers, and the log odds of a near miss against an outlier.
-    share: float
+    shares: Annotated[Array, (3,)]
     miss_prior: float
     changed: bool  # since its last refit
+    compared_at: int  # its count when it last withstood merging and deletion
     tested_at: int  # its count when it last withstood every move; 0 if it has not
 
 
