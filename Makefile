@@ -8,11 +8,12 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.demo
 	$(BIN)/poseclust demo
 
-test: $(VENV)/.dev
+test: $(VENV)/.dev $(VENV)/opencv4/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto
+	PYTHONPATH=$(abspath $(VENV)/opencv4) OPENCV_MAJOR=4 $(BIN)/pytest -n auto tests/compat -k "opencv or keypoints"
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -n auto tests/core --ignore tests/core/test_kernels.py
 
 benchmark: $(VENV)/.dev $(VENV)/.peers
@@ -20,6 +21,12 @@ benchmark: $(VENV)/.dev $(VENV)/.peers
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
+
+# The environment has the newest OpenCV. The stand-in is compared with version 4 too, which is kept apart.
+$(VENV)/opencv4/.installed: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --no-deps --upgrade --target $(@D) \
+		"opencv-python-headless>=4.12,<5"
+	touch $@
 
 # One stamp for each extra of pyproject.toml.
 $(VENV)/.%: pyproject.toml | $(BIN)/python

@@ -14,10 +14,11 @@ from .conventions import into, like_opencv, mask_of, matched_points
 from .methods import check_method, from_params, is_params, usable
 
 
-def _in_the_plane(src: Any, dst: Any) -> tuple[Array, Array]:
-    src, dst = matched_points(("from_", "to"), src, dst, (2, 2), 1)
-    if len(src) == 1 and installed.version() >= (5,):  # OpenCV 4 gives the failure value
-        raise ValueError("it needs at least 2 matches; got 1")
+def _matches(names: tuple[str, str], src: Any, dst: Any, dimension: int) -> tuple[Array, Array]:
+    """Below `dimension` matches OpenCV 5 raises, where version 4 gives the failure value."""
+    src, dst = matched_points(names, src, dst, (dimension, dimension), 1)
+    if len(src) < dimension and installed.version() >= (5,):
+        raise ValueError(f"it needs at least {dimension} matches; got {len(src)}")
     return src, dst
 
 
@@ -73,7 +74,7 @@ def estimateAffine2D(
         params, inliers = inliers, method
     if params is not None:
         method, ransacReprojThreshold, seed = from_params(params)
-    src, dst = _in_the_plane(pts1 if from_ is None else from_, pts2 if to is None else to)
+    src, dst = _matches(("from_", "to"), pts1 if from_ is None else from_, pts2 if to is None else to, 2)
     matrix, mask = _estimate(Task("affine", 3, src, dst), inliers, method, ransacReprojThreshold, seed)
     return matrix, None if matrix is None and params is not None else mask
 
@@ -93,7 +94,8 @@ def estimateAffinePartial2D(
 
     The arguments and results are those of `estimateAffine2D`.
     """
-    return _estimate(Task("similarity", 2, *_in_the_plane(from_, to)), inliers, method, ransacReprojThreshold)
+    src, dst = _matches(("from_", "to"), from_, to, 2)
+    return _estimate(Task("similarity", 2, src, dst), inliers, method, ransacReprojThreshold)
 
 
 def _umeyama(src: Array, dst: Array, force_rotation: bool) -> tuple[Array, float]:
@@ -141,7 +143,7 @@ def estimateAffine3D(
     matrix, scale : (3, 4) ndarray, float
         With `force_rotation`: [R | t] and s, where dst = s R src + t.
     """
-    src, dst = matched_points(("src", "dst"), src, dst, (3, 3), 3)
+    src, dst = _matches(("src", "dst"), src, dst, 3)
     if force_rotation is not None:
         return _umeyama(src, dst, force_rotation)
     if len(src) < 4:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from ..results import Pose
 from .constants import LMEDS, RHO, USAC_PROSAC
 
 _FLAT = 1e-12  # a ratio of variances that float32's rounding alone can give to points on a line
+_FAINT = 1e-6  # noise, as a share of the points' extent, under which a prior moves nothing that they fix
 _WIDE = 1e-3  # total variance, in normalised coordinates, above which a pose may rest on its prior
 _SIGMAS = 4.0  # standard deviations of the noise in a threshold that suits it
 _STRAYS = 0.1  # the share of a mask that the engine may have left out of its fit
@@ -49,6 +51,9 @@ class Task(NamedTuple):
     def distances(self, pose: Pose) -> Array:
         return self.measure(pose, self.src, self.dst)
 
+    def misfit(self, pose: Pose | None, rows: Array) -> float:
+        return math.inf if pose is None else float(np.linalg.norm(self.distances(pose)[rows]))
+
     def within(self, pose: Pose, threshold: float) -> Answer:
         return Answer(pose, (self.distances(pose) <= threshold).nonzero()[0])
 
@@ -62,12 +67,14 @@ class Task(NamedTuple):
         """Least squares. What the matches leave open, such as the map off their plane, the default prior settles."""
         if self.collapsed(rows):
             return None
+        src, dst = self.src[rows], self.dst[rows]
         exact = self.model == "homography" and len(rows) == self.minimal  # even where they fold over the horizon
-        for options in ({"prior": "flat", "method": "dlt" if exact else "relinearised"}, {}):
-            try:
-                return fit_pose(self.src[rows], self.dst[rows], self.model, **options, **self.lens)
-            except ValueError:
-                continue
+        flat: dict[str, Any] = {"prior": "flat", "method": "dlt" if exact else "relinearised"}
+        for options in (flat, {"noise": _FAINT * np.abs(dst - dst[0]).max()}):
+            with suppress(ValueError):
+                pose = fit_pose(src, dst, self.model, **options, **self.lens)
+                pose.indices = rows
+                return pose
         return None
 
 
@@ -82,8 +89,7 @@ def trusted(task: Task) -> Answer | None:
 def _without_worst(task: Task, rows: Array) -> tuple[Pose | None, Array]:
     """The fit that gains most by losing one row. Among few, a wrong match pulls the fit, and need not be farthest."""
     fits = [(task.fit(rest), rest) for rest in (np.delete(rows, index) for index in range(len(rows)))]
-    misfits = [math.inf if pose is None else np.linalg.norm(task.distances(pose)[rest]) for pose, rest in fits]
-    return fits[np.argsort(misfits)[0]]
+    return min(fits, key=lambda each: task.misfit(*each))
 
 
 def _median(task: Task, pose: Pose) -> float:
@@ -111,14 +117,21 @@ def _vouched_for(task: Task, fewest: int) -> Iterator[Pose]:
             yield pose
 
 
+def _needs_refit(task: Task, answer: Answer) -> bool:
+    """The engine discounts its farthest matches and may pass over some, which is the better fit among many."""
+    pose, rows = answer
+    if pose.log_odds is None:
+        return not np.array_equal(np.sort(pose.indices), rows)
+    return len(rows) >= task.majority and (task.few or len(rows) - len(pose.indices) > _STRAYS * len(rows))
+
+
 def _settled(task: Task, answer: Answer, judge: Callable[[Pose], Answer]) -> Answer:
-    """Least squares on a majority of which the pose has passed over many: the caller has called them inliers."""
+    """Least squares on the rows that the caller calls inliers, as long as that loses none."""
     for _ in range(_MOST_REFITS):
-        count, weighted = len(answer.rows), answer.pose.log_odds is not None  # the search discounts its farthest
-        if count < task.majority or not (count - len(answer.pose.indices) > _STRAYS * count or (weighted and task.few)):
+        pose = task.fit(answer.rows) if _needs_refit(task, answer) else None
+        if pose is None or task.misfit(pose, answer.rows) > task.misfit(answer.pose, answer.rows):
             break
-        pose = task.fit(answer.rows)
-        if pose is None or len((refitted := judge(pose)).rows) < task.majority:
+        if len((refitted := judge(pose)).rows) < len(answer.rows):
             break
         answer = refitted
     return answer
@@ -148,7 +161,8 @@ def _by_threshold(task: Task, threshold: float, **search: Any) -> Answer | None:
     enough = len(task.src) if task.few else task.majority
     loose = first is None or _SIGMAS * first.noise > 2 * threshold
     if _held(best) < len(task.src) and (task.few or loose):  # the threshold tells of the noise, which is evidence too
-        best = _better(task, best, _found(task, noise=threshold / _SIGMAS, **search), threshold, task.minimal)
+        second = _found(task, noise=threshold / _SIGMAS, **search)
+        best = _better(task, best, second and task.fit(second.indices), threshold, task.minimal)
         if _held(best) < enough:
             for pose in _vouched_for(task, task.majority if _held(best) < task.majority else len(task.src)):
                 best = _better(task, best, pose, threshold, task.majority)

@@ -9,16 +9,17 @@ import numpy as np
 
 from ..inputs.validation import as_points
 from ..kernels.records import Array
+from . import installed
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-def _through_umat(umat: type, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _through_umat(umat: Any, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Given one `UMat`, OpenCV returns each output array as one, though not the function's own value."""
 
     def plain(value: Any) -> Any:
-        return value.get() if type(value) is umat else value
+        return value.get() if isinstance(value, umat) else value
 
     first, *outputs = function(*map(plain, args), **{name: plain(value) for name, value in kwargs.items()})
     return first, *(umat(each) if isinstance(each, np.ndarray) else each for each in outputs)
@@ -68,7 +69,10 @@ def into(given: Any, result: Array, any_vector: bool = False) -> Array:
     """Fill the caller's output array if its type and shape suit; like OpenCV, leave it alone if not."""
     if not (isinstance(given, np.ndarray) and given.dtype == result.dtype and given.flags.writeable):
         return result
-    if given.shape != result.shape and not (any_vector and given.shape in ((result.size,), (1, result.size))):
+    column = given.shape == (result.size,) == result.shape[:1] and installed.version() < (5,)  # as version 4 reads it
+    if not (
+        given.shape == result.shape or column or (any_vector and given.shape in ((result.size,), (1, result.size)))
+    ):
         return result
     given[...] = result.reshape(given.shape)
     return given

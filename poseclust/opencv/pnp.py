@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from ..inputs.validation import as_floats
 from ..kernels.records import Array
 from ..results import Pose
-from . import installed
 from .camera import seen_through
 from .consensus import robust, trusted
 from .constants import RANSAC, SOLVEPNP_ITERATIVE
@@ -123,6 +122,5 @@ def solvePnPRansac(
         pose, rows = answer if len((tilted := task.within(nearer, threshold)).rows) < task.minimal else tilted
     turn, shift = np.array(_rotation_vector(pose.matrix))[:, None], pose.matrix[:3, 3:].copy()
     if guessed:
-        flat = np.ndim(rvec) == 1 and installed.version() < (5,)  # OpenCV 5 answers such a guess with a new column
-        turn, shift = into(rvec, turn, flat), into(tvec, shift, flat)
+        turn, shift = into(rvec, turn), into(tvec, shift)
     return True, *camera, turn, shift, into(inliers, rows.astype(np.int32)[:, None])

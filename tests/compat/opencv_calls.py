@@ -63,6 +63,11 @@ def epipolar_errors(matrix, src, dst):
     return np.abs(np.einsum("ni,ij,nj->n", dst, matrix, src)) / lengths
 
 
+def sampson(matrix, src, dst):
+    src, dst = (np.column_stack([points, np.ones(len(points))]) for points in (src, dst))
+    return np.sqrt([cv2.sampsonDistance(*match, matrix) for match in zip(src, dst, strict=True)])
+
+
 def errors(name, result, src, dst):
     if name == "findFundamentalMat":
         return epipolar_errors(result[0][:3], src, dst)

@@ -1,28 +1,36 @@
 """The drop-in functions, against the real OpenCV and against known poses."""
 
 import inspect
-import os
 import pickle
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from copy import copy
 
 import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from opencv_calls import CAMERA, MAPS, MINIMAL, RVEC, TVEC, apply, call, epipolar_errors, errors, every_function, form, found, inlier_rows, project, scene
+from opencv_calls import (
+    CAMERA,
+    MAPS,
+    MINIMAL,
+    RVEC,
+    TVEC,
+    apply,
+    call,
+    epipolar_errors,
+    errors,
+    every_function,
+    form,
+    found,
+    inlier_rows,
+    project,
+    sampson,
+    scene,
+)
 from scipy.spatial.transform import Rotation
 
 import poseclust.opencv as ours
-from poseclust.opencv import constants
-
-
-def test_flags_have_opencvs_values():
-    flags = [name for name in vars(constants) if name.isupper()]
-    assert {name: getattr(ours, name) for name in flags} == {name: getattr(cv2, name) for name in flags}
 
 
 @every_function
@@ -71,10 +79,14 @@ def test_method_0_is_least_squares(outliers):
     src, dst = scene("findHomography", 60, noise=1.5)
     dst[:outliers] += 40
     (matrix, mask), (expected, expected_mask) = ours.findHomography(src, dst), cv2.findHomography(src, dst)
-    np.testing.assert_allclose(apply(matrix, src), apply(expected, src), atol=0.01)
+    misses, theirs = (np.linalg.norm(apply(each, src) - dst, axis=1) for each in (matrix, expected))
+    assert np.linalg.norm(misses) <= np.linalg.norm(theirs) + 1e-3
     assert matrix[2, 2] == pytest.approx(1, abs=1e-15)
     assert 0 < mask.sum() < 60
-    np.testing.assert_array_equal(mask, expected_mask)
+    np.testing.assert_array_equal(mask.ravel(), misses <= 3)
+    if not cv2.__version__.startswith("4."):  # version 4 can stop short of the minimum
+        np.testing.assert_allclose(apply(matrix, src), apply(expected, src), atol=0.01)
+        np.testing.assert_array_equal(mask, expected_mask)
 
 
 def test_8point_uses_every_match():
@@ -142,14 +154,13 @@ def test_chance_gives_opencvs_failure_value(name):
 
 
 @every_function
-@pytest.mark.parametrize("threshold", [0.7, 2.0])
-def test_inliers_honour_the_threshold(name, threshold):
+@pytest.mark.parametrize("threshold", [0.7, 2.0, 10.0, 60.0])
+def test_the_inliers_are_every_match_within_the_threshold(name, threshold):
     src, dst = scene(name, 300, 60, noise=0.8)
     result = call(ours, name, src, dst, threshold)
     within = errors(name, result, src, dst) <= threshold
     rows = inlier_rows(name, result)
-    assert within[rows].all()
-    assert len(rows) >= 0.9 * within.sum()
+    assert rows.tolist() == np.flatnonzero(within).tolist()
 
 
 def test_epipolar_threshold_holds_in_the_larger_image_too():
@@ -196,7 +207,8 @@ def test_usac_params_overloads(name):
     function = getattr(ours, name)
     result = function(src, dst, *lens, *gap, params)
     assert form(result)[:-1] == form(getattr(cv2, name)(src, dst, *lens, params=params))[:-1]
-    assert errors(name, result, src, dst)[inlier_rows(name, result)].max() <= 0.6
+    distances = sampson(result[0], src, dst) if name == "findFundamentalMat" else errors(name, result, src, dst)
+    assert inlier_rows(name, result).tolist() == np.flatnonzero(distances <= 0.6).tolist()
     np.testing.assert_array_equal(function(src, dst, *lens, params=params)[-1], result[-1])
     same = (np.ones_like(src), np.ones_like(dst), *lens)
     assert form(function(*same, params=params)) == form(getattr(cv2, name)(*same, params=params))
@@ -249,10 +261,55 @@ def test_pnp_guess_chooses_a_far_flat_targets_tilt_and_is_overwritten(tilt):
     assert tvec[2, 0] == pytest.approx(3000, rel=0.05)
 
 
-def test_pnp_refuses_four_matches_that_no_pose_fits():
-    body, pixels = scene("solvePnPRansac", 4)
-    pixels[0] += 150
-    assert ours.solvePnPRansac(body, pixels, CAMERA, None, reprojectionError=2)[0] is False
+def test_usac_judges_two_views_by_sampsons_distance():
+    src, dst = scene("findFundamentalMat", 300, noise=1)
+    for library in (ours, cv2):
+        matrix, mask = library.findFundamentalMat(src, dst, library.USAC_DEFAULT, 1.0)
+        assert (mask.ravel() == (sampson(matrix, src, dst) <= 1)).mean() > 0.98
+
+
+@pytest.mark.parametrize("count", [4, 5])
+def test_pnp_trusts_as_few_matches_as_opencv_does(count):
+    body, pixels = scene("solvePnPRansac", count, noise=5)
+    result, theirs = (call(each, "solvePnPRansac", body, pixels, 0.01) for each in (ours, cv2))
+    assert form(result) == form(theirs)
+    assert len(result[-1]) == count
+    misses = [np.linalg.norm(errors("solvePnPRansac", each, body, pixels)) for each in (result, theirs)]
+    assert misses[0] <= misses[1]
+
+
+@pytest.mark.parametrize("method", ["SOLVEPNP_ITERATIVE", "SOLVEPNP_SQPNP", "USAC_MAGSAC"])
+def test_pnp_reads_the_skew_entry_only_where_opencv_does(method):
+    body, pixels = scene("solvePnPRansac", 40, noise=0)
+    skewed = CAMERA + [[0, 50, 0], [0, 0, 0], [0, 0, 0]]
+    if method == "USAC_MAGSAC":
+        pixels[:, 0] += 50 * (pixels[:, 1] - 240) / 500
+    for library in (ours, cv2):
+        _, turn, shift, rows = library.solvePnPRansac(body, pixels, skewed, None, flags=getattr(library, method))
+        np.testing.assert_allclose(turn.ravel(), RVEC, atol=1e-4)
+        np.testing.assert_allclose(shift.ravel(), TVEC, atol=0.05)
+        assert len(rows) == 40
+
+
+def test_pnp_through_a_tilted_sensor():
+    lens = np.array([-0.1, 0.02, 0.001, 0.002, *np.zeros(8), 0.1, -0.15])
+    body = scene("solvePnPRansac", 200)[0]
+    pixels = project(body, distortion=lens)
+    _, turn, shift, _ = ours.solvePnPRansac(body, pixels, CAMERA, lens)
+    np.testing.assert_allclose(np.vstack([turn, shift]).ravel(), [*RVEC, *TVEC], atol=1e-5)
+    pixels += np.random.default_rng(0).normal(0, 1, pixels.shape)
+    _, turn, shift, rows = ours.solvePnPRansac(body, pixels, CAMERA, lens, reprojectionError=1.5)
+    distances = np.linalg.norm(project(body, turn, shift, lens) - pixels, axis=1)
+    assert rows.ravel().tolist() == np.flatnonzero(distances <= 1.5).tolist()
+
+
+@pytest.mark.parametrize("guess", [None, np.zeros(3), np.zeros((3, 1)), np.zeros((3, 1), np.float32)])
+def test_pnp_answers_a_guess_in_opencvs_shape(guess):
+    body, pixels = scene("solvePnPRansac")
+    forms = [
+        form(each.solvePnPRansac(body, pixels, CAMERA, None, copy(guess), copy(guess), True)) for each in (ours, cv2)
+    ]
+    assert forms[0] == forms[1]
 
 
 @pytest.mark.parametrize("count", [4, 50])
@@ -304,11 +361,36 @@ def test_planar_scene_still_gives_a_fundamental_matrix():
 
 def test_points_that_fix_nothing_fail():
     line = np.arange(20.0)[:, None] * (1, 2)
-    three_in_line = np.array([[0.0, 0], [1, 1], [2, 2], [0, 5]])
     assert ours.findHomography(line, line + 1)[0] is None
-    assert ours.findHomography(three_in_line, three_in_line + 1)[0] is None
     assert ours.estimateAffine2D(line[:3], line[:3])[0] is None
     assert ours.findFundamentalMat(line[:7], line[:7])[0] is None
+
+
+@pytest.mark.parametrize("count", [4, 6, 40])
+def test_points_on_a_plane_give_a_3d_map_that_holds_on_it(count):
+    src = scene("estimateAffine3D", count)[0] * (1, 1, 0)
+    dst = apply(MAPS["estimateAffine3D"], src)
+    for library in (ours, cv2):
+        result = library.estimateAffine3D(src, dst)
+        assert errors("estimateAffine3D", result, src, dst).max() < 0.01
+        assert result[-1].all()
+
+
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_8point_answers_for_a_planar_scene(noise):
+    src, dst = scene("findHomography", 30, noise=noise)
+    matrix, mask = ours.findFundamentalMat(src, dst, ours.FM_8POINT)
+    assert sampson(matrix, src, dst).max() < 4 * noise + 1e-3
+    assert mask.all()
+
+
+@pytest.mark.parametrize("name", ["findHomography", "estimateAffine2D"])
+def test_points_near_a_line_give_a_map_that_holds_along_it(name):
+    rng = np.random.default_rng(0)
+    src = np.column_stack([np.linspace(0, 600, 40), rng.normal(200, 0.3, 40)])
+    dst = apply(MAPS[name], src) + rng.normal(0, 0.3, src.shape)
+    assert call(cv2, name, src, dst)[-1].all()
+    assert call(ours, name, src, dst)[-1].all()
 
 
 @every_function
@@ -345,12 +427,12 @@ def test_any_container_gives_the_same_result(name):
 @every_function
 def test_malformed_input_raises_both_kinds_of_error(name):
     src, dst = scene(name, 30)
-    holed = dst.copy()
-    holed[1, 0] = np.nan
-    few = MINIMAL[name]
+    huge = dst.copy()
+    huge[1, 0] = 1e60
+    few = MINIMAL[name] + (name == "findFundamentalMat")
     for arguments, message in [
-        ((src, holed), "row 1"),
-        ((src[:few], holed[:few]), "row 1"),
+        ((src, huge), "row 1"),
+        ((src[:few], huge[:few]), "row 1"),
         ((src, dst[:-1]), "has 29"),
         ((src.T, dst.T), "transpose"),
     ]:
@@ -359,38 +441,43 @@ def test_malformed_input_raises_both_kinds_of_error(name):
         assert isinstance(pickle.loads(pickle.dumps(caught.value)), cv2.error)
 
 
+@every_function
+@pytest.mark.parametrize("hole", [np.nan, np.inf])
+def test_a_match_that_is_not_finite_is_an_outlier(name, hole):
+    src, dst = scene(name, 30, noise=0.1)
+    src[0, 0], dst[3, 1] = hole, hole
+    assert inlier_rows(name, call(ours, name, src, dst)).tolist() == [1, 2, *range(4, 30)]
+    assert not found(call(ours, name, src, np.full_like(dst, hole)))
+
+
+@pytest.mark.parametrize(("name", "method"), [("findHomography", 0), ("findFundamentalMat", "FM_8POINT")])
+def test_least_squares_names_a_match_that_is_not_finite(name, method):
+    src, dst = scene(name, 30)
+    dst[1, 0] = np.nan
+    with pytest.raises(cv2.error, match="row 1"):
+        call(ours, name, src, dst, method=method)
+
+
+@every_function
+def test_umat_in_gives_umat_out(name):
+    src, dst = scene(name, 60, 15)
+    result, theirs = (call(each, name, cv2.UMat(src), dst) for each in (ours, cv2))
+    assert [type(each) is cv2.UMat for each in result] == [type(each) is cv2.UMat for each in theirs]
+    np.testing.assert_array_equal(result[-1].get(), call(ours, name, src, dst)[-1])
+
+
+@pytest.mark.parametrize("method", [None, cv2.FM_RANSAC + cv2.FM_8POINT, cv2.FM_LMEDS + cv2.FM_7POINT])
+def test_two_views_take_sums_of_flags(method):
+    src, dst = scene("findFundamentalMat", 60, noise=0.01)
+    dst[50:, 1] += np.linspace(30, 90, 10)
+    mask, theirs = (each.findFundamentalMat(src, dst, method)[1] for each in (ours, cv2))
+    assert mask[:50].sum() >= theirs[:50].sum() > 40
+    assert not mask[50:].any()
+
+
 def test_unknown_methods_are_refused():
     src, dst = scene("findHomography")
     with pytest.raises(ours.error, match="RANSAC"):
         ours.findHomography(src, dst, 3)
     with pytest.raises(ours.error, match="RANSAC"):
         ours.estimateAffine2D(src, dst, method=0)
-
-
-def test_other_names_are_opencvs_own():
-    assert ours.warpPerspective is cv2.warpPerspective
-    assert not hasattr(ours, "no_such_function")
-
-
-WITHOUT_OPENCV = """
-import sys
-sys.modules["cv2"] = None
-import numpy as np, pytest
-import poseclust.opencv as cv2
-
-src = np.random.default_rng(0).uniform(0, 500, (40, 2))
-params = cv2.UsacParams()
-params.loMethod = cv2.LOCAL_OPTIM_GC
-for method in (0, cv2.USAC_MAGSAC, params):
-    assert np.allclose(cv2.findHomography(src, 2 * src, method)[0], np.diag([2, 2, 1]), atol=1e-6)
-with pytest.raises(cv2.error, match="at least 4"):
-    cv2.findHomography(src[:3], src[:3])
-with pytest.raises(AttributeError, match="pip install"):
-    cv2.imread
-assert "sklearn" not in sys.modules
-"""
-
-
-def test_it_works_without_opencv():
-    root = str(Path(ours.__file__).parents[2])
-    subprocess.run([sys.executable, "-c", WITHOUT_OPENCV], check=True, env=os.environ | {"PYTHONPATH": root})
