@@ -8,10 +8,11 @@ from numpy.typing import ArrayLike
 from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
 from . import installed
-from .consensus import Task, robust
+from .consensus import robust
 from .constants import RANSAC
 from .conventions import into, like_opencv, mask_of, matched_points
 from .methods import check_method, from_params, is_params, usable
+from .task import Task
 
 
 def _matches(names: tuple[str, str], src: Any, dst: Any, dimension: int) -> tuple[Array, Array]:

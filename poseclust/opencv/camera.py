@@ -9,7 +9,7 @@ from ..inputs.camera import Camera
 from ..inputs.validation import as_floats
 from ..kernels.records import Array
 from ..results import Pose
-from .consensus import Task
+from .task import Task
 
 
 def _tilt(about_x: float, about_y: float) -> Array:

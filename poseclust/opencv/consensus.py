@@ -1,81 +1,24 @@
 """The pose that the caller's threshold, or the median, vouches for, and every match within that distance of it."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from types import MappingProxyType
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from ..api import find_pose, fit_pose
+from ..api import find_pose
 from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
 from ..results import Pose
 from .constants import LMEDS, RHO, USAC_PROSAC
+from .task import Answer, Task
 
-_FLAT = 1e-12  # a ratio of variances that float32's rounding alone can give to points on a line
-_FAINT = 1e-6  # noise, as a share of the points' extent, under which a prior moves nothing that they fix
 _WIDE = 1e-3  # total variance, in normalised coordinates, above which a pose may rest on its prior
 _SIGMAS = 4.0  # standard deviations of the noise in a threshold that suits it
 _STRAYS = 0.1  # the share of a mask that the engine may have left out of its fit
-_SPARE = 5  # with more than this many over two minimal samples, a majority beats chance without help
 _MOST_REFITS, _PROGRESS = 20, 0.99  # a refit must bring the median down to this share
 _MEDIANS, _LEAST_REACH = 2.5 * 1.4826, 1e-3  # how far LMEDS reaches in OpenCV
 _ASTRAY = 0.25  # a median distance over this share of the points' spread shows that most matches are wrong
-
-
-class Answer(NamedTuple):
-    pose: Pose
-    rows: Array
-
-
-class Task(NamedTuple):
-    """One call's matches, and how OpenCV's function judges them."""
-
-    model: str
-    minimal: int  # matches that OpenCV trusts without a test
-    src: Array
-    dst: Array
-    measure: Callable[[Pose, Array, Array], Array] = Pose.distances
-    lens: Mapping[str, Any] = MappingProxyType({})
-
-    @property
-    def majority(self) -> int:
-        return max(len(self.src) // 2 + 1, self.minimal)
-
-    @property
-    def few(self) -> bool:
-        return len(self.src) <= 2 * self.minimal + _SPARE
-
-    def distances(self, pose: Pose) -> Array:
-        return self.measure(pose, self.src, self.dst)
-
-    def misfit(self, pose: Pose | None, rows: Array) -> float:
-        return math.inf if pose is None else float(np.linalg.norm(self.distances(pose)[rows]))
-
-    def within(self, pose: Pose, threshold: float) -> Answer:
-        return Answer(pose, (self.distances(pose) <= threshold).nonzero()[0])
-
-    def collapsed(self, rows: Array) -> bool:
-        """Whether a side lies on one line, or at one point where two matches would do. OpenCV fails then."""
-        axis = -2 if self.minimal > 2 else -1
-        offsets = (side[rows] - side[rows[0]] for side in (self.src, self.dst))
-        return any(not each[axis] > _FLAT * each[-1] for each in (np.linalg.eigvalsh(x.T @ x) for x in offsets))
-
-    def fit(self, rows: Array) -> Pose | None:
-        """Least squares. What the matches leave open, such as the map off their plane, the default prior settles."""
-        if self.collapsed(rows):
-            return None
-        src, dst = self.src[rows], self.dst[rows]
-        exact = self.model == "homography" and len(rows) == self.minimal  # even where they fold over the horizon
-        flat: dict[str, Any] = {"prior": "flat", "method": "dlt" if exact else "relinearised"}
-        for options in (flat, {"noise": _FAINT * np.abs(dst - dst[0]).max()}):
-            with suppress(ValueError):
-                pose = fit_pose(src, dst, self.model, **options, **self.lens)
-                pose.indices = rows
-                return pose
-        return None
 
 
 def trusted(task: Task) -> Answer | None:

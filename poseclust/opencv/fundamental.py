@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from ..kernels.records import Array
 from ..results import Pose
-from .consensus import Task, robust, trusted
+from .consensus import robust, trusted
 from .constants import FM_7POINT, FM_8POINT, FM_LMEDS, FM_RANSAC
 from .conventions import like_opencv, mask_of, matched_points
 from .methods import USAC, check_method, from_params, is_params, usable
+from .task import Task
 
 _MINIMAL = 7
 _SUMS = range(FM_RANSAC + FM_7POINT + FM_8POINT + 1)  # OpenCV takes sums of the FM_ flags

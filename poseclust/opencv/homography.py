@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from ..kernels.records import Array
 from . import installed
-from .consensus import Task, robust, trusted
+from .consensus import robust, trusted
 from .constants import LMEDS
 from .conventions import like_opencv, mask_of, matched_points
 from .methods import check_method, from_params, is_params, usable
+from .task import Task
 
 _MINIMAL = 4
 

@@ -1,6 +1,7 @@
 """Every name but the estimators is the installed OpenCV's, and the estimators need no OpenCV."""
 
 import os
+import sys
 from importlib import import_module
 
 import cv2
@@ -34,7 +35,7 @@ def test_other_names_are_opencvs_own():
 @pytest.mark.parametrize("name", ["detail", "aruco", "typing", "utils.logging"])
 def test_submodules_import(python, name):
     job = f"import poseclust.opencv.{name} as ours, cv2.{name} as theirs; print(ours is theirs, theirs.__name__)"
-    assert python("-c", job) == f"True cv2.{name}"
+    assert python("-c", job, PYTHONPATH=os.pathsep.join(sys.path)) == f"True cv2.{name}"
 
 
 def test_names_import_from_a_submodule():
