@@ -7,23 +7,32 @@ from numpy.typing import ArrayLike
 
 from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
+from . import installed
+from .consensus import robust
 from .constants import RANSAC
-from .conventions import into, mask_of, matched_points, raises_like_opencv
-from .methods import check_method, from_params, inliers_of, is_params, robust, usable
+from .conventions import into, like_opencv, mask_of, matched_points
+from .methods import check_method, from_params, is_params, usable
+from .task import Task
 
 
-def _estimate(
-    model: str, minimal: int, src: Array, dst: Array, inliers: Any, method: int, threshold: float, seed: int = 0
-) -> tuple[Array | None, Array]:
+def _matches(names: tuple[str, str], src: Any, dst: Any, dimension: int) -> tuple[Array, Array]:
+    """Below `dimension` matches OpenCV 5 raises, where version 4 gives the failure value."""
+    src, dst = matched_points(names, src, dst, (dimension, dimension), 1)
+    if len(src) < dimension and installed.version() >= (5,):
+        raise ValueError(f"it needs at least {dimension} matches; got {len(src)}")
+    return src, dst
+
+
+def _estimate(task: Task, inliers: Any, method: Any, threshold: float, seed: int = 0) -> tuple[Array | None, Array]:
+    method = RANSAC if method is None else method
     check_method(method)
-    threshold = usable(threshold)
-    pose = robust(src, dst, model, minimal, method, threshold, seed)
-    if pose is None:
-        return None, mask_of(len(src), None, inliers)
-    return pose.matrix[:-1], mask_of(len(src), inliers_of(pose, src, dst, method, threshold), inliers)
+    answer = robust(task, method, usable(threshold), seed)
+    if answer is None:
+        return None, mask_of(len(task.src), None, inliers)
+    return answer.pose.matrix[:-1], mask_of(len(task.src), answer.rows, inliers)
 
 
-@raises_like_opencv
+@like_opencv
 def estimateAffine2D(
     from_: ArrayLike | None = None,
     to: ArrayLike | None = None,
@@ -48,7 +57,7 @@ def estimateAffine2D(
     method : int
         RANSAC, LMEDS and the USAC flags all run `find_pose`.
     ransacReprojThreshold : float
-        No inlier lies farther than this from the result. LMEDS ignores it.
+        The inliers are the matches within this of the result. LMEDS takes a multiple of the median instead.
     maxIters, confidence, refineIters
         Unused: the search and the refinement end by themselves.
     pts1, pts2, params
@@ -57,7 +66,7 @@ def estimateAffine2D(
     Returns
     -------
     matrix : (2, 3) ndarray or None
-        None if the matches do not fix it, or chance explains them.
+        None if the points lie on a line, or a pose holds only a minority that chance explains.
     inliers : (n, 1) uint8 ndarray
         On failure zeros, or None with `params`.
     """
@@ -66,12 +75,12 @@ def estimateAffine2D(
         params, inliers = inliers, method
     if params is not None:
         method, ransacReprojThreshold, seed = from_params(params)
-    src, dst = matched_points(("from_", "to"), pts1 if from_ is None else from_, pts2 if to is None else to, (2, 2), 2)
-    matrix, mask = _estimate("affine", 3, src, dst, inliers, method, ransacReprojThreshold, seed)
+    src, dst = _matches(("from_", "to"), pts1 if from_ is None else from_, pts2 if to is None else to, 2)
+    matrix, mask = _estimate(Task("affine", 3, src, dst), inliers, method, ransacReprojThreshold, seed)
     return matrix, None if matrix is None and params is not None else mask
 
 
-@raises_like_opencv
+@like_opencv
 def estimateAffinePartial2D(
     from_: ArrayLike,
     to: ArrayLike,
@@ -86,8 +95,8 @@ def estimateAffinePartial2D(
 
     The arguments and results are those of `estimateAffine2D`.
     """
-    src, dst = matched_points(("from_", "to"), from_, to, (2, 2), 2)
-    return _estimate("similarity", 2, src, dst, inliers, method, ransacReprojThreshold)
+    src, dst = _matches(("from_", "to"), from_, to, 2)
+    return _estimate(Task("similarity", 2, src, dst), inliers, method, ransacReprojThreshold)
 
 
 def _umeyama(src: Array, dst: Array, force_rotation: bool) -> tuple[Array, float]:
@@ -103,7 +112,7 @@ def _umeyama(src: Array, dst: Array, force_rotation: bool) -> tuple[Array, float
     return np.column_stack([rotation, dst_centre - scale * rotation @ src_centre]), scale
 
 
-@raises_like_opencv
+@like_opencv
 def estimateAffine3D(
     src: ArrayLike,
     dst: ArrayLike,
@@ -122,7 +131,7 @@ def estimateAffine3D(
     out, inliers : (3, 4) float64 ndarray and uint8 ndarray of n entries, optional
         Filled in place.
     ransacThreshold : float
-        No inlier lies farther than this from the result.
+        The inliers are the matches within this of the result.
     confidence
         Unused: the search ends by itself.
     force_rotation : bool, optional
@@ -135,10 +144,10 @@ def estimateAffine3D(
     matrix, scale : (3, 4) ndarray, float
         With `force_rotation`: [R | t] and s, where dst = s R src + t.
     """
-    src, dst = matched_points(("src", "dst"), src, dst, (3, 3), 3)
+    src, dst = _matches(("src", "dst"), src, dst, 3)
     if force_rotation is not None:
         return _umeyama(src, dst, force_rotation)
     if len(src) < 4:
         return False, None, None
-    matrix, mask = _estimate("affine", 4, src, dst, inliers, RANSAC, ransacThreshold)
+    matrix, mask = _estimate(Task("affine", 4, src, dst), inliers, RANSAC, ransacThreshold)
     return (False, None, mask) if matrix is None else (True, into(out, matrix), mask)
