@@ -48,7 +48,9 @@ def test_nothing_outside_the_models_asks_which_class_it_has():
 
 def test_only_the_fast_path_imports_numbas_internals():
     importing = {
-        path.name for path in _outside() if re.search(r"numba\.core(?! import cgutils)", path.read_text("utf-8"))
+        path.name
+        for path in _outside()
+        if re.search(r"numba\.core(?! import (cgutils|event)\b)", path.read_text("utf-8"))
     }
     assert importing == {"lean.py"}
 

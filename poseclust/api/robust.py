@@ -136,9 +136,10 @@ def search_poses(
     else:
         narrower = [(each, request.allows_mirrors(each)) for each in request.narrower]
         search = schedule.run(problem.with_classes(narrower) if narrower else problem)
+        clustered = bool(search.ranking)
         poses, slots, thin = _poses(request, search, most)
         # Mirrored matches fit an upright pose along the mirror's axis, so a thin or weak cluster is suspect too.
-        weak = bool(poses) and _is_weak(poses[0], request)
+        weak = any(_is_weak(pose, request) for pose in poses)
         if (thin or weak or (explain and not poses)) and _mirror_fits(
             request, problem, len(poses[0].indices) if poses else 0
         ):
@@ -147,9 +148,9 @@ def search_poses(
                 [],
                 f"no upright {pose_class.name} fits, but a mirror would: pass reflection=True",
             )
-        elif explain and not poses and search.ranking and request.prior is not None:
+        elif explain and not poses and clustered and request.prior is not None:
             reason = CONTRADICTED
-        elif explain and not poses and search.ranking and options.threshold < math.inf:
+        elif explain and not poses and clustered and options.threshold < math.inf:
             reason = f"a {pose_class.name} fits, but few of its matches lie within the threshold; raise or omit that"
         elif explain and not poses:
             reason = _chance_reason(request, problem)

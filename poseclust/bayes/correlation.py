@@ -28,7 +28,7 @@ from .noise import standardise
 from .smooth import occam, weigh_by_precision
 from .update import weigh
 
-_SIGNIFICANT = 2.5  # standard deviations, which independent residuals pass once in 160 times
+_SIGNIFICANT = 2.0  # standard deviations, which independent residuals pass once in 40 times
 _HALF_WIDTH = math.sqrt(3)  # of evenly spread points, in spreads
 
 

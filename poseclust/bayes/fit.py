@@ -111,9 +111,9 @@ class Fitter(NamedTuple):
         )
         if noise[1]:
             tasks["noise"], tasks["noise_count"], tasks["src_noise"] = *noise, matches.src_noise
-        if start is not None:
-            zoom = math.sqrt(matches.dst.var(axis=0).mean() / (local.var(axis=0).mean() or 1)) / start.dst.scale
-            tasks["model"]["zoom"] = zoom
+        if start is not None:  # frames that scale dst have no zoom
+            spread = math.sqrt(matches.dst.var(axis=0).mean()) / start.dst.scale
+            tasks["model"]["zoom"] = spread if spread and not self.pose_class.scales_dst else 1.0
         count = len(matches.src)
         points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, count))
         if matches.precisions is not None:
@@ -192,7 +192,7 @@ def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
     """A homography by DLT, a single pass or the alternation. The error bars are the default's, at this matrix."""
     matches, fits = fitter.matches, FitRecord.zeros()
     sources, targets = start.src.homogeneous(matches.src), start.dst.homogeneous(matches.dst)
-    matrix, steps, converged = direct_linear_transform(sources, targets), 1, True
+    matrix, steps, converged = _by_dlt(matches, start).mean, 1, True
     matrix /= matrix[2, 2]
     if method != "dlt":
         noise = fitter.run(start, 0, fits=fits).noise if matches.noise or len(sources) > 4 else 0.0
@@ -219,6 +219,28 @@ def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
     )
 
 
+def _is_close(fit: Fit) -> bool:
+    return fit.converged and math.hypot(fit.noise, _misfit(fit.gaussian)) < _CLOSE_FIT * fit.gaussian.dst.scale
+
+
+def _misfit(gaussian: Gaussian) -> float:
+    return 0.0 if gaussian.misfit is None else math.sqrt(np.trace(gaussian.misfit)) * gaussian.dst.scale
+
+
+def _by_dlt(matches: Matches, frames: Gaussian) -> Gaussian:
+    sources, targets = frames.src.homogeneous(matches.src), frames.dst.homogeneous(matches.dst)
+    return frames._replace(mean=direct_linear_transform(sources, targets))
+
+
+def _better_of(fitter: Fitter, fit: Fit, start: Gaussian) -> Fit:
+    """The fit, unless that from another start has a higher posterior."""
+    if not abs(start.mean[-1, -1]) > 1e-9:
+        return fit
+    other = fitter.run(start)
+    judge = fitter.with_noise(min(fit.noise, other.noise), fit.gaussian.dst)
+    return other if judge.run(other.gaussian, 0).energy < judge.run(fit.gaussian, 0).energy - 1 else fit
+
+
 def fit_class(
     pose_class: PoseClass, matches: Matches, reflection: bool, prior: Prior = None, method: str = METHODS[0],
     start: Gaussian | None = None, dst_unit: float = 1.0,
@@ -228,6 +250,8 @@ def fit_class(
     plain = prior is None or isinstance(prior, str)
     if plain and method == METHODS[0] and start is None and not pose_class.needs_camera:
         fit = fitter.run()
+        if pose_class.perspective and len(matches.src) > pose_class.minimal and not _is_close(fit):
+            fit = _better_of(fitter, fit, _by_dlt(matches, fit.gaussian))  # an affine start may be too far off
         # Few noisy matches can look mirrored by chance, and mirrors are rare.
         if (fit.isotropic > 0 and fit.converged) or not pose_class.shears or prior is not None:
             return fit

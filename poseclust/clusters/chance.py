@@ -11,7 +11,7 @@ from ..kernels.records import BLOCK, DST, SRC, Array, Cluster
 from .score import log_choose, rarity, tail_loss
 from .state import Stage, list_members, outliers, setup_of
 
-_LUCKY_PAIRS = 2  # are left out of the pairing, since one lucky fit would outweigh all the other pairs
+_LUCKY_PAIRS = 2  # are left out where few pairs fit, since one lucky fit would outweigh all the rest
 
 
 @kernel
@@ -60,7 +60,7 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int)
     It is at most 1 if the background is right, and far more if the pose merely lays clumps, lines or grids on each other.
     """
     setup, block, size = setup_of(stage, cluster), stage.fit.block, len(pool)
-    total, largest, pairs, variance = 0.0, 0.0, 0, cluster.noise.variance
+    total, largest, fits, pairs, variance = 0.0, 0.0, 0, 0, cluster.noise.variance
     for shift in range(1, size):
         for wrapped in range(2):
             sources, targets = (pool[size - shift :], pool[:shift]) if wrapped else (pool[: size - shift], pool[shift:])
@@ -72,11 +72,11 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int)
                         gain = cluster.peak + rarity(setup, cluster, stage.points, targets[first + i])
                         gain -= tail_loss(cluster.noise.tail, setup.constraints, block.square[i] / variance)
                         odds = math.exp(gain - (0.0 if block.plain else log(block.volume[i]) / 2))
-                        total, largest = total + odds, max(largest, odds)
+                        total, largest, fits = total + odds, max(largest, odds), fits + 1
                 pairs += count
         if pairs >= most:
             break
-    return (total - _LUCKY_PAIRS * largest) / max(pairs, 1), pairs
+    return (total - _LUCKY_PAIRS * min(largest, 4 * total / max(fits, 1))) / max(pairs, 1), pairs
 
 
 @kernel

@@ -17,12 +17,14 @@ from .refinement import (
     pattern,
     try_core,
     try_deletion,
+    try_direction,
     try_halves,
     try_mergers,
     try_narrower,
     try_smooth,
     try_src_share,
     try_twin,
+    try_without_worst,
 )
 from .relabelling import claim, converge_all, settle
 from .score import save
@@ -107,6 +109,8 @@ def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: in
         return True
     if not 0 < cluster.count <= 2 * SAMPLE:
         return False
+    if cluster.count < 4 * setup.freedom and try_without_worst(stage, state, label):
+        return True
     if try_core(stage, state, label):
         return True
     if draw_from_inside(stage, state, label):
@@ -149,6 +153,8 @@ def _simplify(stage: Stage, state: Labelling) -> bool:
     for label in range(1, stage.tally.slots):
         if stage.clusters[label].count and not stage.clusters[label].noise.smooth and pattern(stage, label)[1]:
             try_smooth(stage, state, label)
+        if stage.clusters[label].count and stage.clusters[label].count != stage.clusters[label].compared_at:
+            try_direction(stage, state, label)
     fewer = False
     for _ in range(ROUNDS if stage.tally.slots > 2 else 0):
         calm = True

@@ -3,18 +3,18 @@
 import math
 
 from ..bayes.correlation import local_correlation
-from ..bayes.noise import ALL_IN_SRC, HEAVIEST, make_plain, standardise
+from ..bayes.noise import ALL_IN_SRC, GAUSSIAN, HEAVIEST, make_plain, standardise
 from ..bayes.smooth import learn_smooth
 from ..kernels.algebra import column, copy_rows, dot, log
 from ..kernels.blocks import load_members
-from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
+from ..kernels.constants import COARSER, FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
 from .coherence import leaves_depth_free
 from .refit import converge, enter, restart, start_afresh
 from .relabelling import claim, converge_all, judge, settle
 from .score import energy_terms, inlier_gains, keep_if_lower, save, survey
-from .state import OUTLIER, Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
+from .state import Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
 
 
 @kernel
@@ -153,6 +153,22 @@ def try_core(stage: Stage, state: Labelling, label: int) -> bool:
 
 
 @kernel
+def try_without_worst(stage: Stage, state: Labelling, label: int) -> bool:
+    """Refit without the inlier that fits worst. Among few matches, a blunder hides in the noise that it inflates."""
+    cluster: Cluster = stage.clusters[label]
+    members = stage.scratch.members[: list_members(stage, label)]
+    worst = 0
+    for index in range(len(members)):
+        worst = index if stage.gains[members[index]] < stage.gains[members[worst]] else worst
+    if len(members) <= setup_of(stage, cluster).minimal + 2:
+        return False
+    relabel(stage, int(members[worst]), -label, 0.0)
+    members[worst], cluster.changed, cluster.noise.tail = members[-1], True, GAUSSIAN
+    converge(stage, cluster, members[:-1], 1, ROUNDS)
+    return judge(stage, state)
+
+
+@kernel
 def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
     """Move half or all of the noise to src, if the inliers alone suggest it."""
     cluster: Cluster = stage.clusters[label]
@@ -168,6 +184,25 @@ def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
         return False
     cluster.noise.src_share = chosen
     _refit_loosely(stage, cluster, members)
+    return judge(stage, state)
+
+
+@kernel
+def _has_src_share(stage: Stage, cluster: Cluster) -> bool:
+    """Whether it has learnt one."""
+    return cluster.noise.src_share != setup_of(stage, cluster).src_share and not setup_of(stage, cluster).known_variance
+
+
+@kernel
+def try_direction(stage: Stage, state: Labelling, label: int) -> bool:
+    """Give up a share of noise in src for a direction of the noise in dst, which it may only mimic."""
+    cluster: Cluster = stage.clusters[label]
+    if not _has_src_share(stage, cluster):
+        return False
+    members, cluster.noise.src_share = stage.scratch.members[: list_members(stage, label)], 0.0
+    _refit_loosely(stage, cluster, members)
+    cluster.noise.smooth = True
+    converge(stage, cluster, members, 1, ROUNDS)
     return judge(stage, state)
 
 
@@ -215,10 +250,13 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
     heir: Cluster = stage.clusters[larger]
     setup = setup_of(stage, heir)
-    for attempt in range(1 if setup.constraints == setup.dst_dimension else 2):  # either may leave the pose open
+    # Where depth is free, either may leave the pose open; elsewhere the share of noise in src may be an accident.
+    for attempt in range(2 if leaves_depth_free(stage) or _has_src_share(stage, heir) else 1):
         hand_over(stage, smaller, larger)
         members = stage.scratch.members[: list_members(stage, larger)]
-        if attempt:
+        if attempt and not leaves_depth_free(stage):
+            heir.noise.src_share = setup.src_share
+        elif attempt:
             copy_rows(stage.clusters[smaller].pose, heir.pose)
             copy_rows(stage.clusters[smaller].frames, heir.frames)
             heir.noise = stage.clusters[smaller].noise
@@ -239,15 +277,19 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
     """Share the cluster's matches out among the others that come near them.
 
     It is no pose of its own unless it beats their poses, as they stand, by more than a search among their residuals
-    would by luck. Where those are correlated, luck goes further.
+    would by luck. Where those are correlated, luck goes further. A cloud round a far tighter pose must also beat
+    the skirt, whose shape is only a guess, by a nat a match.
     """
     cluster: Cluster = stage.clusters[label]
-    variance, wanted, correlation = cluster.noise.variance * cluster.frames[1, 3] ** 2, False, 1.0
+    variance, wanted, core, correlation = cluster.noise.variance * cluster.frames[1, 3] ** 2, False, 0, 1.0
     for other in range(1, stage.tally.slots):
         heir: Cluster = stage.clusters[other]
         if other != label and heir.count and (_unmatched(cluster) or _unmatched(heir)):
             members = stage.scratch.members[: list_members(stage, label)]
-            if _remoteness(stage, members, heir, variance) < math.log(2 * FARTHEST_INLIER):
+            remoteness = _remoteness(stage, members, heir, variance)
+            if remoteness < math.log(2 * FARTHEST_INLIER):
+                looser = variance > NEAREST_MISS**2 * heir.noise.variance * heir.frames[1, 3] ** 2
+                core = other if looser and remoteness < math.log(NEAREST_MISS) else core
                 heir.changed = wanted = True
                 if heir.count > cluster.count:
                     members = stage.scratch.members[: list_members(stage, other)]
@@ -256,8 +298,8 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
                     correlation = max(correlation, effect)
     if not wanted:
         return False
-    luck = correlation * (cluster.search + cluster.cost) - cluster.cost
-    hand_over(stage, label, OUTLIER)
+    luck = correlation * (cluster.search + cluster.cost) - cluster.cost + (cluster.count if core else 0)
+    hand_over(stage, label, -core)
     for other in range(1, stage.tally.slots):
         if stage.clusters[other].count and stage.clusters[other].changed:
             claim(stage, other, 0.0)

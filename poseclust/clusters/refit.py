@@ -9,7 +9,7 @@ from ..bayes.smooth import learn_smooth
 from ..bayes.update import accumulate, advance, solve
 from ..kernels.algebra import copy_rows, log
 from ..kernels.blocks import load_members
-from ..kernels.constants import LEAST_ISOTROPY
+from ..kernels.constants import COLLAPSED_ISOTROPY
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from ..models.contract import call_chart, call_reframe, call_restart
@@ -103,7 +103,7 @@ def refit(stage: Stage, cluster: Cluster, members: Array, stride: int, inertia: 
     isotropy = call_chart(setup.chart, setup, fit)
     copy_rows(fit.pose, cluster.pose)
     cluster.hand = -1.0 if isotropy < 0 else 1.0
-    if not ((abs(isotropy) if setup.reflection else isotropy) > LEAST_ISOTROPY and fall >= 0):
+    if not ((abs(isotropy) if setup.reflection else isotropy) > COLLAPSED_ISOTROPY and fall >= 0):
         return COLLAPSED
     squares = fit.squares if noise.bent else max(fit.squares - fall, 1e-4 * fit.squares)
     learnt = (squares + inertia * variance) / (spare + inertia)

@@ -31,7 +31,8 @@ SHEAR_SIGMA = 0.3  # a plane seen at 45 degrees
 PERSPECTIVE_SIGMA = 0.1  # depth that changes by a third across the matches
 PRIOR_TAIL = 0.25  # it is Student-t with 4 degrees of freedom, so it gives way to a low camera
 WIDEST = 10.0  # standard deviation, in spreads or radians, of a direction that nothing else fixes
-LEAST_ISOTROPY = 0.05  # a plane seen at 88.5 degrees; anything flatter has collapsed
+LEAST_ISOTROPY = 0.05  # a plane seen at 88.5 degrees; anything flatter is no hypothesis for a site
+COLLAPSED_ISOTROPY = 1e-4  # and no pose at all
 
 # The field.
 DRIFT = 0.05  # local affine maps of one surface part by about this share of the distance between them

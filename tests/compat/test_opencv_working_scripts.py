@@ -73,9 +73,6 @@ def shifted_outliers(name, true, seed):
     return matrix, src, dst
 
 
-SQUASHED = pytest.mark.xfail(reason="find_pose takes a map that squashes one axis about 30 times for a collapsed one")
-
-
 @pytest.mark.parametrize(
     ("name", "method", "true", "squashed"),
     [
@@ -84,9 +81,9 @@ SQUASHED = pytest.mark.xfail(reason="find_pose takes a map that squashes one axi
         ("estimateAffinePartial2D", "RANSAC", 40, False),
         ("estimateAffinePartial2D", "LMEDS", 60, False),
         ("estimateAffine3D", None, 60, False),
-        pytest.param("estimateAffine2D", "RANSAC", 40, True, marks=SQUASHED),
-        pytest.param("estimateAffine2D", "LMEDS", 60, True, marks=SQUASHED),
-        pytest.param("estimateAffine3D", None, 60, True, marks=SQUASHED),
+        ("estimateAffine2D", "RANSAC", 40, True),
+        ("estimateAffine2D", "LMEDS", 60, True),
+        ("estimateAffine3D", None, 60, True),
     ],
 )
 def test_opencvs_own_affine_recipe(name, method, true, squashed):
@@ -138,10 +135,7 @@ def test_six_marks_with_a_threshold_near_their_noise():
     assert ours.findHomography(src, dst, ours.RANSAC, 5)[1].all()
 
 
-BEHIND = pytest.mark.xfail(reason="fit_pose ends in a far worse minimum where the points straddle the horizon")
-
-
-@pytest.mark.parametrize("method", [pytest.param(0, marks=BEHIND), "RANSAC", "LMEDS"])
+@pytest.mark.parametrize("method", [0, "RANSAC", "LMEDS"])
 def test_lane_marks_before_and_behind_the_camera(method):
     marks = np.array([(x, y) for y in (4, 8, 12, 16, 20) for x in (-1.75, 1.75)] + [(-1.75, -11), (1.75, -20)])
     pixels = apply(np.array([[1200, 960, 0], [0, 540, 1800], [0, 1, 0]]), marks)

@@ -33,7 +33,7 @@ from ...kernels.algebra import (
     times_transpose,
     transpose,
 )
-from ...kernels.constants import LEAST_ISOTROPY
+from ...kernels.constants import COLLAPSED_ISOTROPY
 from ...kernels.jit import entry, kernel
 from ...kernels.polynomials import monomials
 from ...kernels.records import Array, Block, Fit, Setup
@@ -141,7 +141,7 @@ def solve(setup: Setup, fit: Fit) -> int:
         roundness = call_chart(setup.chart, setup, fit)
         set_column(fit.pose, 0, 3, minus(dst_mean, apply(linear_part(fit.pose), src_mean)))
         copy_rows(fit.pose, fit.solutions[count])
-        count += (abs(roundness) if setup.reflection else roundness) > LEAST_ISOTROPY
+        count += (abs(roundness) if setup.reflection else roundness) > COLLAPSED_ISOTROPY
         if setup.shears or not setup.reflection:
             break
     return count
