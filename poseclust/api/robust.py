@@ -96,7 +96,7 @@ def informed(pose: Pose, earlier: list[Pose], request: Request) -> None:
 
 
 def _is_weak(pose: Pose, request: Request) -> bool:
-    loose = pose.noise > MOST_MISFIT * pose.gaussian.dst.scale * request.dst_unit
+    loose = math.hypot(pose.noise, pose.misfit) > MOST_MISFIT * pose.gaussian.dst.scale * request.dst_unit
     return loose or (pose.log_odds or 0) < DECISIVE_ODDS
 
 

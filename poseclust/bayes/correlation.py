@@ -13,12 +13,10 @@ from ..kernels.algebra import (
     blend,
     column,
     dot,
-    linear_part,
     minus,
     row_of,
     set_linear_part,
     times,
-    trace,
 )
 from ..kernels.blocks import load_members
 from ..kernels.constants import OPTION_COST
@@ -28,7 +26,7 @@ from .noise import standardise
 from .smooth import occam, weigh_by_precision
 from .update import weigh
 
-_SIGNIFICANT = 2.0  # standard deviations, which independent residuals pass once in 40 times
+_SIGNIFICANT = 2.5  # standard deviations, which independent residuals pass once in 160 times
 _HALF_WIDTH = math.sqrt(3)  # of evenly spread points, in spreads
 
 
@@ -99,10 +97,3 @@ def allow_for_correlation(
             scatter = add_outer(scatter, times(misfit, 1 / count), misfit)
         set_linear_part(posterior.misfit, blend(ZEROS, scatter, 1 - noise.misfit_parameters / signal))
     return max(local, _design_effect(setup, fit, noise, points, members, 4 if setup.src_dimension == 2 else 3, True))
-
-
-@kernel
-def leave_out_misfit(setup: Setup, posterior: Posterior) -> None:
-    """Take the misfit out of a noise that was learnt from the whole of the residuals."""
-    misfit = trace(linear_part(posterior.misfit)) / setup.constraints * posterior.frames[1, 3] ** 2
-    posterior.noise = math.sqrt(max(posterior.noise**2 - misfit, 1e-4 * posterior.noise**2))

@@ -19,7 +19,7 @@ from ..kernels.jit import entry, kernel
 from ..kernels.records import BLOCK, DST, LARGEST_COORDINATE, SRC, Array, Fit, Noise, Posterior, Record, Setup
 from ..models.contract import call_chart, call_restart
 from ..models.parts import affine_fit, set_affine
-from .correlation import allow_for_correlation, leave_out_misfit
+from .correlation import allow_for_correlation
 from .frames import frame_matches
 from .noise import ALL_IN_SRC, add_src_noise
 from .smooth import learn_smooth
@@ -245,7 +245,7 @@ def fit_matches(
     summarise(setup, fit, variance * inflation, posterior)
     level = 1.0 if task.noise_count == math.inf else math.exp(fit.log_volumes / (count * setup.constraints))
     posterior.noise, posterior.src_share = math.sqrt(noise * level) * fit.frames[1, 3], model.src_share
-    if task.noise_count < math.inf:
-        leave_out_misfit(setup, posterior)
+    if posterior.misfit[0, 0] and task.noise_count < math.inf:
+        posterior.noise *= math.sqrt(min(model.variance / noise, 1.0))
     energy = (fit.squares / variance + descent.prior_energy) / 2
     return steps, descent.converged, descent.unfixed, descent.isotropy, energy, occam

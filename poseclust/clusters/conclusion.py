@@ -2,7 +2,7 @@
 
 import math
 
-from ..bayes.correlation import allow_for_correlation, leave_out_misfit
+from ..bayes.correlation import allow_for_correlation
 from ..bayes.frames import frame_matches
 from ..bayes.noise import GAUSSIAN
 from ..bayes.smooth import learn_smooth
@@ -36,7 +36,7 @@ def _posterior(stage: Stage, cluster: Cluster, members: Array, posterior: Poster
     # Misfit that is too slight for a place in E still counts in the error bars.
     stage.clusters[-1].noise, probe = noise, stage.clusters[-1].noise
     probe.price = 0
-    learn_smooth(setup, fit, probe, stage.points, members, False)
+    left = learn_smooth(setup, fit, probe, stage.points, members, False)
     inflation = allow_for_correlation(setup, fit, probe, stage.points, members, posterior)
     count = accumulate(setup, fit, noise, stage.points, members, 1)
     spare = max(setup.constraints * count - setup.freedom - noise.misfit_parameters, 1)
@@ -50,8 +50,8 @@ def _posterior(stage: Stage, cluster: Cluster, members: Array, posterior: Poster
     summarise(setup, fit, variance, posterior)
     level = 1.0 if setup.known_variance else math.exp(fit.log_volumes / (count * setup.constraints))
     posterior.noise, posterior.src_share = math.sqrt(typical * level) * posterior.frames[1, 3], noise.src_share
-    if not (noise.bent or setup.known_variance):
-        leave_out_misfit(setup, posterior)
+    if posterior.misfit[0, 0] and not (noise.bent or setup.known_variance):
+        posterior.noise *= math.sqrt(left)
 
 
 @kernel

@@ -7,13 +7,13 @@ from ..bayes.noise import ALL_IN_SRC, GAUSSIAN, HEAVIEST, make_plain, standardis
 from ..bayes.smooth import learn_smooth
 from ..kernels.algebra import column, copy_rows, dot, log
 from ..kernels.blocks import load_members
-from ..kernels.constants import COARSER, FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, ROUNDS
+from ..kernels.constants import COARSER, FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
 from .coherence import leaves_depth_free
 from .refit import converge, enter, restart, start_afresh
 from .relabelling import claim, converge_all, judge, settle
-from .score import energy_terms, inlier_gains, keep_if_lower, save, survey
+from .score import inlier_gains, keep_if_lower, keep_if_within, survey
 from .state import Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
 
 
@@ -262,13 +262,15 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
             heir.noise = stage.clusters[smaller].noise
         _refit_loosely(stage, heir, members)
         heir.noise.smooth, heir.tested_at = True, len(members) if leaves_depth_free(stage) else 0
-        converge(stage, heir, members, 1, ROUNDS)
+        converge(stage, heir, members, 1, 2 * ROUNDS)
         settle(stage, ROUNDS)
         if len(members) - heir.count > 2 + len(members) // 50:  # that is no pose for both
             copy_state(state, 1, 0)
-        elif keep_if_lower(stage, state):
+        elif keep_if_within(stage, state, LEFT_OVER * heir.noise.misfit_signal / 2 if heir.noise.bent else 0.0):
             converge_all(stage, state)
             return True
+        else:
+            copy_state(state, 1, 0)
     return False
 
 
@@ -276,7 +278,7 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
 def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
     """Share the cluster's matches out among the others that come near them.
 
-    It is no pose of its own unless it beats their poses, as they stand, by more than a search among their residuals
+    A small one is no pose of its own unless it beats theirs, as they stand, by more than a search among their residuals
     would by luck. Where those are correlated, luck goes further. A cloud round a far tighter pose must also beat
     the skirt, whose shape is only a guess, by a nat a match.
     """
@@ -298,15 +300,14 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
                     correlation = max(correlation, effect)
     if not wanted:
         return False
-    luck = correlation * (cluster.search + cluster.cost) - cluster.cost + (cluster.count if core else 0)
+    few = cluster.count < 4 * setup_of(stage, cluster).freedom
+    luck = (correlation - 1) * (cluster.search + cluster.cost) + few * cluster.search + (cluster.count if core else 0)
     hand_over(stage, label, -core)
     for other in range(1, stage.tally.slots):
         if stage.clusters[other].count and stage.clusters[other].changed:
             claim(stage, other, 0.0)
             claim(stage, other, 0.0)  # now with the band of its new near misses
-    terms = energy_terms(stage)
-    if terms[0] + terms[1] + terms[2] < stage.tally.energy + luck:
-        save(stage, state)
+    keep_if_within(stage, state, luck)
     judge(stage, state)
     return not cluster.count
 

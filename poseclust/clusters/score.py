@@ -194,3 +194,13 @@ def keep_if_lower(stage: Stage, state: Labelling) -> float:
         return fall
     copy_state(state, 1, 0)
     return 0.0
+
+
+@kernel
+def keep_if_within(stage: Stage, state: Labelling, allowance: float) -> bool:
+    """Save the present state, which has a cluster fewer, unless its E is higher by the allowance or more."""
+    terms = energy_terms(stage)
+    kept = terms[0] + terms[1] + terms[2] < stage.tally.energy + allowance
+    if kept:
+        save(stage, state)
+    return kept

@@ -10,6 +10,7 @@ NEAREST_MISS = 6.0  # sigmas at which the skirt begins: Gaussian noise gets ther
 OUT_OF_BAND = 0.05  # share of near misses outside the band that is learnt for them, which lets it widen
 OPTION_COST = 2.0  # for each departure from plain noise, so that luck switches one on about once in 20 times
 MOST_MISFIT = 0.05  # in spreads: several times what a wide lens leaves. More is another class, or another pose
+LEFT_OVER = 0.005  # share of a lens's squared misfit that the smooth terms may miss. Of a crease they miss a sixteenth
 LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
 MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is the layout of the points, and no rounding
 
