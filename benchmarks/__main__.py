@@ -15,6 +15,7 @@ SUITES = {
     "interfaces": "interfaces",
     "study": "posterior",
     "fitting": "posterior",
+    "coverage": "coverage",
     "ablation": "ablation",
     "reading": "reading",
     "batch": "batch",
