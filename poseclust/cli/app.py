@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import catalogue, demo, detect, find, fit, match, warmup
+from . import catalogue, demo, detect, find, fit, match, verify, warmup
 from .running import Status, guarded
 from .terminal import examples
 
@@ -36,6 +36,7 @@ register(fit.fit, fit.EXAMPLES)
 register(detect.detect, detect.EXAMPLES)
 register(catalogue.catalogue, catalogue.EXAMPLES)
 register(match.match, match.EXAMPLES)
+register(verify.verify, verify.EXAMPLES)
 register(demo.demo)
 register(warmup.warmup)
 

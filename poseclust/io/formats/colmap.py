@@ -1,16 +1,16 @@
-"""The raw matches of a COLMAP database."""
+"""The raw matches and the cameras of a COLMAP database."""
 
 import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..matchset import MatchSet, build_matches
-from ..source import Pair, Source, pair_place
+from ..source import Pair, Source, StrPath, pair_place
 from .arrays import check_indices
 
 PAIR_BASE = 2147483647  # pair id = PAIR_BASE * smaller image id + larger
@@ -24,6 +24,32 @@ LIST_PAIRS = f"""
     LEFT JOIN images AS second ON second.image_id = pair_id % {PAIR_BASE}
     WHERE pair_id > ? ORDER BY pair_id LIMIT ?
 """
+READ_CAMERA = """
+    SELECT model, width, height, params, prior_focal_length FROM images JOIN cameras USING (camera_id) WHERE name = ?
+"""
+
+
+class StoredCamera(NamedTuple):
+    """A row of the cameras table, in COLMAP's pixels."""
+
+    model: int
+    width: int
+    height: int
+    params: tuple[float, ...]
+    calibrated: bool  # the focal length is known, and not COLMAP's guess from the picture's size
+
+
+class StoredPair(NamedTuple):
+    """A pair's matches, and what the database knows them by."""
+
+    pair_id: int
+    keypoints: NDArray[Any]  # (n, 2) numbers of the matched keypoints in their images
+    matches: MatchSet
+
+
+def has_log(path: StrPath) -> bool:
+    """Whether a program has this database open, or died while writing it."""
+    return any(os.path.exists(f"{path}-{log}") for log in ("wal", "journal"))
 
 
 class ColmapDatabase:
@@ -34,11 +60,11 @@ class ColmapDatabase:
         self.path = source.require_path().resolve()
 
     @contextmanager
-    def _connect(self, place: str = "") -> Iterator[sqlite3.Connection]:
+    def connect(self, place: str = "") -> Iterator[sqlite3.Connection]:
+        """Open it to read. SQLite's errors become faults of the file, at `place`."""
         # COLMAP keeps a write-ahead log, so even a reader makes -wal and -shm files unless it is told that nothing
         # changes. That holds if there is no log: a writer, live or crashed, has one.
-        in_use = any(os.path.exists(f"{self.path}-{log}") for log in ("wal", "journal"))
-        uri = f"{self.path.as_uri()}?mode=ro&immutable={int(not in_use)}"
+        uri = f"{self.path.as_uri()}?mode=ro&immutable={int(not has_log(self.path))}"
         with self.source.blame(sqlite3.Error, place=place), closing(sqlite3.connect(uri, uri=True)) as database:
             yield database
 
@@ -46,7 +72,7 @@ class ColmapDatabase:
         """Yield the pairs in the order of their ids, the empty ones too."""
         last = -1
         while True:
-            with self._connect() as database:
+            with self.connect() as database:
                 page = database.execute(LIST_PAIRS, (last, PAGE)).fetchall()
             if not page:
                 return
@@ -55,19 +81,26 @@ class ColmapDatabase:
 
     def read(self, pair: Pair) -> MatchSet | None:
         """Read a pair of image names, in either order."""
+        stored = self.stored(pair)
+        return None if stored is None else stored.matches
+
+    def stored(self, pair: Pair) -> StoredPair | None:
+        """Read a pair with its id and the numbers of its keypoints."""
         place = pair_place(pair)
-        with self._connect(place) as database:
+        with self.connect(place) as database:
             found = [
                 database.execute("SELECT image_id FROM images WHERE name = ?", (name,)).fetchone() for name in pair
             ]
             if None in found:
                 return None
             images = [image for (image,) in found]
-            matches = self._matrix(database, "matches", PAIR_BASE * min(images) + max(images), place)
+            pair_id = PAIR_BASE * min(images) + max(images)
+            matches = self._matrix(database, "matches", pair_id, place)
             if matches is None:
                 return None
             if not len(matches):
-                return build_matches(self.source, {"src": np.empty((0, 2)), "dst": np.empty((0, 2))}, pair=pair)
+                empty = build_matches(self.source, {"src": np.empty((0, 2)), "dst": np.empty((0, 2))}, pair=pair)
+                return StoredPair(pair_id, matches, empty)
             first, second = (self._matrix(database, "keypoints", image, place) for image in images)
         if first is None or second is None:
             raise self.source.error("an image has matches but no keypoints", place)
@@ -75,7 +108,20 @@ class ColmapDatabase:
         indices = check_indices(self.source, ordered, (len(first), len(second)), place)
         src, dst = first[indices[:, 0]].astype(np.float64), second[indices[:, 1]].astype(np.float64)
         points = {"src": src[:, :2] - PIXEL_CENTRE, "dst": dst[:, :2] - PIXEL_CENTRE}
-        return build_matches(self.source, points | _frame_hints(src, dst), pair=pair)
+        return StoredPair(pair_id, ordered, build_matches(self.source, points | _frame_hints(src, dst), pair=pair))
+
+    def camera(self, image: str) -> StoredCamera:
+        """Read the camera of the image of this name."""
+        place = f"image {image!r}"
+        with self.connect(place) as database:
+            row = database.execute(READ_CAMERA, (image,)).fetchone()
+        if row is None:
+            raise self.source.error("it has no camera", place)
+        model, width, height, params, calibrated = row
+        whole = all(isinstance(each, int) for each in (model, width, height))
+        if not whole or not isinstance(params, bytes) or len(params) % 8:
+            raise self.source.error("its camera is damaged", place)
+        return StoredCamera(model, width, height, tuple(np.frombuffer(params, "<f8").tolist()), bool(calibrated))
 
     def _matrix(self, database: sqlite3.Connection, table: str, key: int, place: str) -> NDArray[Any] | None:
         id_column, dtype, widths = ("pair_id", "<u4", (2,)) if table == "matches" else ("image_id", "<f4", (2, 4, 6))
