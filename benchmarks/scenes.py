@@ -29,7 +29,7 @@ class World:
 
     @property
     def lens(self):
-        """The keyword that `pnp` needs."""
+        """The keyword that a class with a camera needs."""
         return {"camera": self.camera} if any(each.needs_camera for each in CLASSES if each.name == self.model) else {}
 
     def call(self, function, **options):

@@ -34,7 +34,7 @@ class PoseClustering(ClusterMixin, BaseEstimator):
 
     Parameters
     ----------
-    model, threshold, prior, reflection, camera, distortion, max_poses, method, mrf
+    model, threshold, prior, reflection, camera, distortion, camera2, distortion2, max_poses, method, mrf
         As for `find_poses`.
     noise : float, optional
         Standard deviation of `dst` along one axis. It is learnt for each pose when absent.
@@ -67,8 +67,10 @@ class PoseClustering(ClusterMixin, BaseEstimator):
         threshold: float | None = None,
         prior: Any = None,
         reflection: bool | None = None,
-        camera: ArrayLike | None = None,
+        camera: Any = None,
         distortion: ArrayLike | None = None,
+        camera2: Any = None,
+        distortion2: ArrayLike | None = None,
         max_poses: int | None = None,
         method: str = "icm",
         mrf: MRF | None = None,
@@ -81,6 +83,8 @@ class PoseClustering(ClusterMixin, BaseEstimator):
         self.reflection = reflection
         self.camera = camera
         self.distortion = distortion
+        self.camera2 = camera2
+        self.distortion2 = distortion2
         self.max_poses = max_poses
         self.method = method
         self.mrf = mrf
@@ -112,6 +116,8 @@ class PoseClustering(ClusterMixin, BaseEstimator):
             reflection=self.reflection,
             camera=self.camera,
             distortion=self.distortion,
+            camera2=self.camera2,
+            distortion2=self.distortion2,
             max_poses=self.max_poses,
             method=self.method,
             seed=int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31 - 1)),

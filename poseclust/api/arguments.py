@@ -1,6 +1,7 @@
 """One call's arguments, checked and resolved."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,12 @@ from ..bayes import MatrixNormal, Near, NearlyAffine
 from ..bayes.fit import Earlier, Prior
 from ..field.problem import Options
 from ..field.settings import MRF
-from ..inputs.camera import Camera
+from ..inputs.camera import Camera, Cameras
 from ..inputs.validation import positive_number, whole_number
 from ..kernels.buffers import Matches, padded
 from ..kernels.records import Array
 from ..models import PoseClass
+from ..models.gaussian import Frame
 from ..results import Pose
 
 DEFAULT_MRF = MRF()
@@ -72,7 +74,7 @@ def as_prior(prior: Any, pose_class: PoseClass) -> Prior:
     )
 
 
-def resolve(matches: Matches, model: str, camera: Any, distortion: Any, reflection: bool | None, prior: Any) -> Request:
+def resolve(matches: Matches, model: str, cameras: Cameras, reflection: bool | None, prior: Any) -> Request:
     if not len(matches.src) and (shapes := models.dimensions(model)):  # an empty list has no columns to go by
         given = matches.src.shape[1], matches.dst.shape[1]
         src, dst = (np.empty((0, size)) for size in (given if given in shapes else shapes[0]))
@@ -86,8 +88,14 @@ def resolve(matches: Matches, model: str, camera: Any, distortion: Any, reflecti
     pose_class = models.nested(src_dimension)[-1] if auto else models.lookup(model, src_dimension, dst_dimension)
     if reflection not in (None, True, False):
         raise ValueError(f"reflection must be True, False or None; got {reflection!r}")
-    seen = pose_class.prepare(matches, camera, distortion)
+    seen = pose_class.prepare(matches, cameras)
     belief = None if prior is None else as_prior(prior, pose_class)
+    if seen.lens and seen.lens.guessed and pose_class.uncalibrated:
+        if not (belief is None or belief == "flat"):
+            raise ValueError("a prior with a mean needs a camera with a focal length, such as an earlier Pose.camera")
+        pose_class = pose_class.uncalibrated
+    if seen.lens and seen.lens.src and isinstance(belief, Near) and belief.region is not None:
+        belief = replace(belief, region=seen.lens.src.rays(belief.corners(Frame.identity(2)))[0])
     return Request(pose_class, seen.matches, auto, reflection, belief, seen.lens, seen.stretch, seen.reached)
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ..clusters.filtering import coherent
 from ..field.filter import near_copies
 from ..field.settings import MRF
+from ..inputs.camera import Cameras
 from ..inputs.validation import as_matches, whole_number
 from ..kernels.records import Array
 from ..results import Clustering, Pose
@@ -30,8 +31,10 @@ def find_poses(
     angles: ArrayLike | None = None,
     prior: Any = None,
     reflection: bool | None = None,
-    camera: ArrayLike | None = None,
+    camera: Any = None,
     distortion: ArrayLike | None = None,
+    camera2: Any = None,
+    distortion2: ArrayLike | None = None,
     hypotheses: ArrayLike | None = None,
     max_poses: int | None = None,
     method: str = "icm",
@@ -64,7 +67,10 @@ def find_poses(
     reflection : bool, optional
         Whether a pose may mirror. By default affine maps and homographies may, and the rest may not.
     camera, distortion : (3, 3) and (4, 5, 8 or 12,) array_like, optional
-        For "pnp": the camera matrix, which it needs, and OpenCV's distortion coefficients.
+        For "essential", "rotation" and "pnp", which need a camera: its matrix and OpenCV's distortion coefficients.
+        `camera` may also be one of COLMAP's, as (model, params), or (width, height) to learn the focal length.
+    camera2, distortion2 : optional
+        The same for the second of two views; by default, the first's.
     hypotheses : (n, 3, 3) or (n, 4, 4) array_like, optional
         A starting pose for each match, in place of the one that its neighbours vote for.
     max_poses : int, optional
@@ -87,7 +93,9 @@ def find_poses(
         For malformed input, naming the argument and the row.
     """
     matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses, src_noise)
-    request = suggest_prior(resolve(matches, model, camera, distortion, reflection, prior), prior)
+    request = suggest_prior(
+        resolve(matches, model, Cameras(camera, distortion, camera2, distortion2), reflection, prior), prior
+    )
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     return cluster(request, request.options(threshold, method, seed, mrf, lazy=False), most)
 
@@ -106,8 +114,10 @@ def find_pose(
     angles: ArrayLike | None = None,
     prior: Any = None,
     reflection: bool | None = None,
-    camera: ArrayLike | None = None,
+    camera: Any = None,
     distortion: ArrayLike | None = None,
+    camera2: Any = None,
+    distortion2: ArrayLike | None = None,
     hypotheses: ArrayLike | None = None,
     method: str = "icm",
     seed: int = 0,
@@ -119,7 +129,7 @@ def find_pose(
     are unlikely to hold a stronger pose. The inliers are `Pose.indices`.
     """
     matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses, src_noise)
-    request = resolve(matches, model, camera, distortion, reflection, prior)
+    request = resolve(matches, model, Cameras(camera, distortion, camera2, distortion2), reflection, prior)
     if prior is not None:
         request = suggest_prior(request, prior)
     # Under a prior the strongest cluster may not be the best one, so all are needed.
@@ -138,15 +148,17 @@ def fit_pose(
     src_noise: float | None = None,
     prior: Any = None,
     reflection: bool | None = None,
-    camera: ArrayLike | None = None,
+    camera: Any = None,
     distortion: ArrayLike | None = None,
+    camera2: Any = None,
+    distortion2: ArrayLike | None = None,
     method: str = "relinearised",
 ) -> Pose:
     """The posterior of a pose, given matches that are all trusted.
 
     Parameters
     ----------
-    src, dst, model, noise, noise_covariance, src_noise, reflection, camera, distortion
+    src, dst, model, noise, noise_covariance, src_noise, reflection, camera, distortion, camera2, distortion2
         As for `find_poses`. Every row counts, repeated or not.
     prior : Pose, "flat" or a prior from `poseclust.bayes`, optional
         The default expects little shear or perspective over the spread of the points. With a prior that has a mean,
@@ -164,8 +176,7 @@ def fit_pose(
         resolve(
             as_matches(src, dst, noise, noise_covariance, src_noise=src_noise),
             model,
-            camera,
-            distortion,
+            Cameras(camera, distortion, camera2, distortion2),
             reflection,
             prior,
         ),
@@ -194,7 +205,7 @@ def filter_matches(
         raise ValueError(
             f"src and dst must both be 2D or both be 3D; got shapes {matches.src.shape} and {matches.dst.shape}"
         )
-    request = resolve(matches, "affine", None, None, None, None)
+    request = resolve(matches, "affine", Cameras(), None, None)
     options = request.options(None, method, seed, mrf, lazy=False)
     problem = prepared(request, options)
     if problem.size > request.pose_class.minimal and (stand_ins := near_copies(problem)) is not None:

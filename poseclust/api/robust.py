@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from ..kernels.records import Array
 from ..results import Clustering, Pose
 from .arguments import Request, as_prior
 from .trusted import CONTRADICTED, Undetermined, conflict, posterior, with_twin
+from .views import FieldInPixels, concluded, left_open
 
 _MIRROR_SAMPLE = 1000  # matches that are enough to tell whether a mirror would fit
 
@@ -40,12 +42,9 @@ def _members(pose: Pose, request: Request, problem: Problem) -> Matches:
 def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose | None:
     """The pose with what the engine leaves out: a stated prior, and degenerate layouts."""
     pose_class = pose.pose_class
-    if not (thin or request.prior is not None or pose_class.planar):
+    if not (thin or request.prior is not None):
         return pose
     noise, members = pose.noise / request.dst_unit, _members(pose, request, problem)
-    if pose_class.planar and request.prior is None:
-        wider = degeneracy.with_free_epipole(pose_class, members, pose.gaussian, noise)
-        return replace(pose, gaussian=wider) if wider else pose
     if request.prior is not None or degeneracy.flattened(pose_class, members, pose.gaussian, noise):
         try:
             fit = posterior(request, pose_class, members, start=pose.gaussian)
@@ -57,7 +56,19 @@ def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose
         within = _distances(pose, request.matches.take(pose.indices)) <= problem.options.threshold
         pose.indices = pose.indices[within]
         return pose if pose.log_odds and pose.log_odds > 0 and within.sum() > pose_class.minimal else None
-    return with_twin(pose, request, members) if pose_class.needs_camera else pose
+    return with_twin(pose, request, members) if pose_class.projects else pose
+
+
+def _seen(pose: Pose, request: Request, problem: Problem) -> Pose | None:
+    """The pose with what its cameras and its layout add."""
+    if not (pose.pose_class.planar or pose.pose_class.extras):
+        return pose
+    pose = concluded(pose, request, _members(pose, request, problem))
+    if problem.options.threshold < math.inf and pose.lens and request.lens:  # another motion may have taken its place
+        ratio, own = request.lens.focal_length / pose.lens.focal_length, request.matches.take(pose.indices)
+        rays = own._replace(src=own.src * (ratio if pose.lens.src else 1.0), dst=own.dst * ratio)
+        pose.indices = pose.indices[_distances(pose, rays) <= problem.options.threshold * ratio]
+    return None if request.prior == "flat" and left_open(pose) else pose
 
 
 def _poses(request: Request, search: Search, most: int | None) -> tuple[list[Pose], list[int], bool]:
@@ -78,8 +89,12 @@ def _poses(request: Request, search: Search, most: int | None) -> tuple[list[Pos
         )
         pose.matrix, pose.src_share = pose_class.conventional(matrix), src_share  # the engine has the matrix at hand
         stands = len(pose.indices) and (odds > 0 or 2 * search.counts[slot] >= untrimmed[slot])
-        if stands and (revised := _revised(pose, thin, request, problem)):
-            found.append((revised, slot, thin))
+        if (
+            stands
+            and (revised := _revised(pose, thin, request, problem))
+            and (seen := _seen(revised, request, problem))
+        ):
+            found.append((seen, slot, thin))
     found.sort(key=lambda each: -(each[0].log_odds or 0))
     return [pose for pose, *_ in found[:most]], [slot for _, slot, _ in found[:most]], bool(found) and found[0][2]
 
@@ -164,5 +179,7 @@ def cluster(request: Request, options: Options, most: int | None, explain: bool 
         labels[pose.indices] = label
     if search is None:
         return Clustering(labels, (), np.ones(count), reason)
-    snapshot = search.snapshot(np.arange(count), None if request.lens is None else request.lens.matrix)
+    snapshot: Any = search.snapshot(np.arange(count), None if request.lens is None else request.lens.matrix)
+    if request.lens and request.lens.src:
+        snapshot = FieldInPixels(snapshot, request.lens.src.matrix)
     return Clustering(labels, tuple(poses), search.probabilities(slots), reason, (snapshot,))

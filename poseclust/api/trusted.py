@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..bayes import NearlyAffine, degeneracy
-from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, fit_class
+from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, Fitter, fit_class
 from ..bayes.relinearised import ASSUMED_NOISE
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
@@ -15,6 +15,7 @@ from ..models import PoseClass
 from ..models.gaussian import Gaussian
 from ..results import Pose
 from .arguments import Request
+from .views import concluded, left_open
 
 CONTRADICTED = (
     "the matches clearly contradict the prior; if the pose may have changed, allow for that with Pose.drifted"
@@ -53,9 +54,11 @@ def posterior(
         fit = fit_to(pressed)
     elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
-    elif pose_class.planar and (prior is None or prior == "flat"):
-        wider = degeneracy.with_free_epipole(pose_class, matches, fit.gaussian, fit.noise)
-        fit = fit._replace(gaussian=wider, unfixed=2) if wider else fit
+    elif pose_class.turning and start is None and prior is None:  # relief and the turn can trade places
+        fitter = Fitter(pose_class, matches, mirrors)
+        fit = min(
+            fit, fitter.run(fit.gaussian, flip=True), key=lambda each: each.energy if matches.noise else each.noise
+        )
     if prior == "flat" and (fit.unfixed or not abs(fit.isotropic) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)
     return fit
@@ -106,7 +109,8 @@ def fit_trusted(request: Request, method: str) -> Pose:
             f"fitting a {pose_class.name} needs at least {fewest} match{'es' * (fewest > 1)}{advice}; got {count}"
         )
     if request.reached is not None and not request.reached.all():
-        raise ValueError(f"dst row {request.reached.argmin()} lies where the lens distortion cannot be undone")
+        side = "src or dst" if request.lens and request.lens.src else "dst"
+        raise ValueError(f"{side} row {request.reached.argmin()} lies where the lens distortion cannot be undone")
     try:
         if request.auto:
             pose_class = degeneracy.choose_class(matches, request.reflection)
@@ -123,5 +127,8 @@ def fit_trusted(request: Request, method: str) -> Pose:
         pose_class, fit.gaussian, fit.noise * request.dst_unit, source, np.arange(count), None, request.lens,
         steps=fit.steps, converged=fit.converged, src_share=fit.src_share,
     )  # fmt: skip
-    flat_target = pose_class.needs_camera and prior is None and fit.thin
-    return with_twin(pose, request, matches) if flat_target else pose
+    flat_target = pose_class.projects and prior is None and fit.thin
+    pose = concluded(with_twin(pose, request, matches) if flat_target else pose, request, matches)
+    if prior == "flat" and left_open(pose):
+        raise _undetermined(pose_class)
+    return pose

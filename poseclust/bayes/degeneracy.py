@@ -10,8 +10,6 @@ from ..models import PoseClass, nested
 from ..models.gaussian import Gaussian
 from .fit import Fit, Fitter, fit_class
 
-_PLANAR = 2.0  # a homography that leaves less than this times a motion's noise explains it as well
-
 
 def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> Matches | None:
     """The matches with src pressed onto its line or plane, if it departs from that by no more than the noise.
@@ -29,29 +27,6 @@ def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     if len(thin) - thin.sum() >= pose_class.span:
         return None
     return matches._replace(src=centre + (src - centre) @ axes[:, ~thin] @ axes[:, ~thin].T)
-
-
-def with_free_epipole(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> Gaussian | None:
-    """If one homography H explains a motion, every F = [e]x H does: the posterior, wide along those."""
-    count, homography = len(matches.src), pose_class.planar
-    if homography is None or count < 6:
-        return None
-    matches = matches._replace(noise=0.0).take(np.arange(0, count, 1 + count // 256))
-    count, plane = len(matches.src), Fitter(homography, matches, True, 0.0).run()
-    # A free epipole can be put through any two wrong matches, and a few more lie on their lines by chance.
-    for _ in range(2 if count > 20 else 0):
-        misses = ((plane.gaussian.mapped(matches.src) - matches.dst) ** 2).sum(axis=1)
-        plane = Fitter(homography, matches.take(misses.argsort()[: count - 3 - count // 30]), True, 0.0).run()
-        if plane.noise > 10 * _PLANAR * noise + 1e-3 * gaussian.dst.scale:
-            break
-    if not plane.noise < max(_PLANAR * noise, 1e-7 * gaussian.dst.scale):
-        return None
-    matrix = homography.between(plane.gaussian, gaussian.src, gaussian.dst).mean
-    # One sigma along these outweighs the mean, whose epipole is only what the noise picked.
-    family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) * (3 / np.linalg.norm(matrix))
-    span, root = np.linalg.qr(family.reshape(3, 9).T).Q, gaussian.root.reshape(-1, 9)
-    across = (root - root @ span @ span.T).reshape(-1, 3, 3)  # what the fit says along them is arbitrary
-    return pose_class.regauged(gaussian._replace(root=np.concatenate([across, family])))
 
 
 def twin_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> tuple[Fit, float] | None:

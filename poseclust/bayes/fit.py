@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.buffers import Matches, entries, padded, record_from, write_covariances
-from ..kernels.records import PLAIN_ROWS, WEIGHTED_ROWS, Array, Posterior, Setup
+from ..kernels.records import EXTRA, PLAIN_ROWS, WEIGHTED_ROWS, Array, Posterior, Setup
 from ..kernels.records import Fit as FitRecord
 from ..models import PoseClass
 from ..models.gaussian import Frame, Gaussian
@@ -89,6 +89,8 @@ class Fitter(NamedTuple):
         if start is not None:
             fit = fits.view(np.recarray)[0]
             fit.pose.flat = padded(start.mean)
+            if start.extras is not None:
+                fit.pose[EXTRA, : start.extras.shape[1]] = start.extras[0]
             for side, frame in enumerate((start.src, start.dst)):
                 fit.frames[side, : len(frame.centre)], fit.frames[side, 3] = frame
             fit.hand = -1 if self.reflection and np.linalg.det(start.mean[:-1, : len(start.mean) - 1]) < 0 else 1
@@ -144,7 +146,7 @@ class Fitter(NamedTuple):
 def _behind(fitter: Fitter, fit: Fit) -> float:
     """A prohibitive cost if a camera pose has points behind it."""
     depths = fit.gaussian.src.homogeneous(fitter.matches.src) @ fit.gaussian.mean[-1]
-    return 1e100 if fitter.pose_class.needs_camera and not depths.min() > 0 else 0.0
+    return 1e100 if fitter.pose_class.projects and not depths.min() > 0 else 0.0
 
 
 @cache
@@ -224,18 +226,22 @@ def fit_class(
     """The posterior of one class. `dst_unit` is how many of the user's dst units one of `matches.dst` is."""
     fitter = Fitter(pose_class, matches, reflection, 1.0 if prior is None else 0.0)
     plain = prior is None or isinstance(prior, str)
-    if plain and method == METHODS[0] and start is None and not pose_class.needs_camera:
+    if plain and method == METHODS[0] and start is None and not pose_class.projects:
         fit = fitter.run()
         # Few noisy matches can look mirrored by chance, and mirrors are rare.
-        if (fit.isotropic > 0 and fit.converged) or not pose_class.shears or prior is not None:
+        if (
+            (fit.isotropic > 0 and fit.converged)
+            or not (pose_class.shears and pose_class.maps_points)
+            or prior is not None
+        ):
             return fit
         upright = fitter._replace(reflection=False)
         other = upright.run(fit.gaussian._replace(mean=np.eye(len(fit.gaussian.mean))))
         return other if other.energy < fit.energy + 5 and other.noise <= fit.noise * 1.001 else fit
 
-    own = start or fitter.run(most_steps=0 if pose_class.needs_camera else _MOST_STEPS).gaussian
+    own = start or fitter.run(most_steps=0 if pose_class.projects else _MOST_STEPS).gaussian
     enough = len(matches.src) >= pose_class.minimal
-    starts = _camera_starts(fitter, own) if pose_class.needs_camera and start is None and enough else [own]
+    starts = _camera_starts(fitter, own) if pose_class.projects and start is None and enough else [own]
     if not (prior is None or isinstance(prior, str)):
         src, dst = _prior_frames(pose_class, prior, own, matches)
         if isinstance(prior, Earlier):

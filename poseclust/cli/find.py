@@ -37,6 +37,8 @@ def find(
     threshold: options.Threshold = None,
     camera: options.Camera = None,
     distortion: options.Distortion = None,
+    camera2: options.Camera2 = None,
+    distortion2: options.Distortion2 = None,
     reflection: options.Reflection = None,
     max_poses: options.MaxPoses = None,
     method: options.Method = "icm",
@@ -90,7 +92,9 @@ def find(
         "reflection": reflection,
         "max_poses": max_poses,
     }
-    settings: dict[str, Any] = {"method": method, "seed": seed} | parse_lens(camera, distortion)
+    settings: dict[str, Any] = (
+        {"method": method, "seed": seed} | parse_lens(camera, distortion) | parse_lens(camera2, distortion2, "2")
+    )
     settings |= {name: value for name, value in stated.items() if value is not None}
     check_options(model, settings)
     if len(matches) > 1 and (pair or table or inliers):
@@ -101,7 +105,9 @@ def find(
         for path in matches
     ]
     outputs = Outputs(as_json, output, table, inliers, field, overwrite)
-    outputs.check([camera, distortion, *(features or ()), *(path for each in inputs for path in each.paths)])
+    outputs.check(
+        [camera, distortion, camera2, distortion2, *(features or ()), *(path for each in inputs for path in each.paths)]
+    )
     first = inputs[0]
     if inliers is not None:
         line_dropper(first.source)

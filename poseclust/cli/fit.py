@@ -40,6 +40,8 @@ def fit(
     src_noise: options.SrcNoise = None,
     camera: options.Camera = None,
     distortion: options.Distortion = None,
+    camera2: options.Camera2 = None,
+    distortion2: options.Distortion2 = None,
     reflection: options.Reflection = None,
     method: Annotated[
         str,
@@ -91,14 +93,17 @@ def fit(
     from ..io import read_matches, save_result
     from ..io.solving import solve
 
-    lens, outputs = parse_lens(camera, distortion), Outputs(as_json, output, overwrite=overwrite)
+    lens, outputs = (
+        parse_lens(camera, distortion) | parse_lens(camera2, distortion2, "2"),
+        Outputs(as_json, output, overwrite=overwrite),
+    )
     read = read_matches(
         matches, pair=pair, format=format, columns=columns, decimal=decimal, arrays=arrays, features=features
     )
     stated = PriorOptions(
         prior, prior_pose, drift, perspective, near, within, region, row_covariance, column_covariance
     )
-    files = (camera, distortion, prior, near, region, row_covariance, column_covariance)
+    files = (camera, distortion, camera2, distortion2, prior, near, region, row_covariance, column_covariance)
     outputs.check([*read.source.paths, *files])
     belief, rows = stated.build(read.src.shape[1]), _rows(read, label)
     sigma = noise if noise is not None or read.noise is None else read.noise[rows]

@@ -36,15 +36,18 @@ def parse_matrix(flag: str, value: str, size: int) -> list[list[float]]:
     return [numbers[row * size : (row + 1) * size] for row in range(size)]
 
 
-def parse_lens(camera: str | None, distortion: str | None) -> dict[str, Any]:
-    """The library's keywords for ``--camera`` and ``--distortion``."""
+def parse_lens(camera: str | None, distortion: str | None, suffix: str = "") -> dict[str, Any]:
+    """The library's keywords for ``--camera`` and ``--distortion``, or with a `suffix` for the second view's."""
     lens: dict[str, Any] = {}
-    if camera is not None:
-        numbers = parse_numbers("--camera", camera, (4, 9))
+    name = f"camera{suffix}"
+    if camera is not None and (named := re.fullmatch(r"([A-Z_]{3,}):(.*)", camera)):
+        lens[name] = [named[1], parse_numbers(f"--{name}", named[2], tuple(range(1, 17)))]
+    elif camera is not None:
+        numbers = parse_numbers(f"--{name}", camera, (2, 4, 9))
         if len(numbers) == 4:
             fx, fy, cx, cy = numbers
             numbers = [fx, 0, cx, 0, fy, cy, 0, 0, 1]
-        lens["camera"] = [numbers[:3], numbers[3:6], numbers[6:]]
+        lens[name] = numbers if len(numbers) == 2 else [numbers[:3], numbers[3:6], numbers[6:]]
     if distortion is not None:
-        lens["distortion"] = parse_numbers("--distortion", distortion, (4, 5, 8, 12, 14))
+        lens[f"distortion{suffix}"] = parse_numbers(f"--distortion{suffix}", distortion, (4, 5, 8, 12, 14))
     return lens

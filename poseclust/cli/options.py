@@ -30,10 +30,18 @@ Threshold = Annotated[
     float | None, _option("--threshold", "DISTANCE", "No inlier lies farther than this from its pose, in dst units.")
 ]
 Camera = Annotated[
-    str | None, _option("--camera", "NUMBERS", "For pnp: fx,fy,cx,cy, or the 9 entries of the matrix, or their file.")
+    str | None,
+    _option(
+        "--camera",
+        "NUMBERS",
+        "fx,fy,cx,cy, the 9 entries of the matrix, or their file; width,height to learn the focal length; "
+        "or one of COLMAP's as MODEL:params.",
+    ),
 ]
+Camera2 = Annotated[str | None, _option("--camera2", "NUMBERS", "The second view's camera, if it differs.")]
+Distortion2 = Annotated[str | None, _option("--distortion2", "NUMBERS", "The second view's distortion, if it differs.")]
 Distortion = Annotated[
-    str | None, _option("--distortion", "NUMBERS", "For pnp: OpenCV's k1,k2,p1,p2 and so on, or their file.")
+    str | None, _option("--distortion", "NUMBERS", "The camera's: OpenCV's k1,k2,p1,p2 and so on, or their file.")
 ]
 Reflection = Annotated[
     bool | None,

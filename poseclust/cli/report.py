@@ -57,7 +57,7 @@ def print_pose(pose: "Pose", src: Any, dst: Any) -> None:
     """Print the matrix and the readable parameters, with their error bars."""
     import numpy as np
 
-    from ..results.display import estimate_text, matrix_text
+    from ..results.display import direction_unknown, estimate_text, matrix_text
 
     digits = _digits(src[pose.indices], dst[pose.indices], pose.noise)
     print(matrix_text(pose, digits))
@@ -65,15 +65,20 @@ def print_pose(pose: "Pose", src: Any, dst: Any) -> None:
         turns = name in ("angle", "rotation")
         values, stds = (np.atleast_1d(np.degrees(part) if turns else part) for part in estimate)
         text = ", ".join(estimate_text(value, std, digits) for value, std in zip(values, stds, strict=True))
-        print(f"  {'rotation vector' if name == 'rotation' else name}: {text}{' degrees' * turns}")
+        print(f"  {'rotation vector' if name == 'rotation' else name.replace('_', ' ')}: {text}{' degrees' * turns}")
     if pose.misfit:
         share = pose.misfit**2 / (pose.misfit**2 + pose.noise**2)
         print(
             f"  {share:.0%} of the squared residual is smooth misfit ({pose.misfit:.3g}) and not noise: "
             f"a {pose.model} pose is too narrow for these matches, or a lens distorts them."
         )
+    if pose.layout is not None:
+        print(f"  layout: {pose.layout}")
+    if direction_unknown(pose):
+        print(f"  The direction of travel is unknown: {pose.pose_class.degeneracy}.")
     if pose.twin is not None:
-        print(f"  The target is flat, and its other tilt is the true one with probability {pose.twin_probability:.2g}.")
+        other = "The scene is flat, and its other motion" if pose.layout else "The target is flat, and its other tilt"
+        print(f"  {other} is the true one with probability {pose.twin_probability:.2g}.")
 
 
 def print_matches(pose: "Pose", matches: "MatchSet") -> None:

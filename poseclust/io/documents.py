@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .. import models
 from ..inputs.camera import Camera
+from ..inputs.lenses import MODELS
 from ..kernels.records import Array
 from ..models.gaussian import Frame, Gaussian
 from ..results import Clustering, Pose
@@ -121,6 +122,7 @@ def outcome_from(document: Any) -> Outcome:
 def _save_pose(pose: Pose) -> SavedPose:
     gaussian = pose.gaussian
     src, dst = (SavedFrame(_listed(frame.centre), _listed(frame.scale)) for frame in (gaussian.src, gaussian.dst))
+    first, second = (pose.lens.src, pose.lens) if pose.lens and pose.lens.src else (pose.lens, None)
     return SavedPose(
         model=pose.model,
         matrix=_listed(pose.matrix),
@@ -137,7 +139,12 @@ def _save_pose(pose: Pose) -> SavedPose:
         corners=_listed(pose.corners),
         outline=_listed(pose.outline),
         camera=_listed(pose.camera),
-        distortion=_listed(pose.lens and pose.lens.distortion),
+        distortion=_listed(first and first.distortion),
+        camera_model=first.model if first else None,
+        camera2=_listed(pose.camera2),
+        distortion2=_listed(second and second.distortion),
+        camera_model2=second.model if second else None,
+        layout=cast(Any, pose.layout),
         steps=int(pose.steps),
         converged=bool(pose.converged),
         twin_probability=_listed(pose.twin_probability),
@@ -145,9 +152,23 @@ def _save_pose(pose: Pose) -> SavedPose:
         indices=pose.indices.tolist(),
         covariance=_listed(pose.covariance),
         posterior=SavedPosterior(
-            _listed(gaussian.mean), _listed(gaussian.root), src, dst, _listed(gaussian.misfit), _listed(gaussian.extras)
+            _listed(gaussian.mean),
+            _listed(gaussian.root),
+            src,
+            dst,
+            _listed(gaussian.misfit),
+            _listed(gaussian.extras),
+            _listed(gaussian.direction),
         ),
     )
+
+
+def _load_camera(matrix: Any, distortion: list[float] | None, model: str | None) -> Camera:
+    if model is None:
+        return Camera.checked(matrix, distortion)
+    (fx, _, cx), (_, fy, cy), _ = Camera.checked(matrix, None).matrix.tolist()
+    focal_lengths = [fx, fy][: MODELS[model].focal_lengths if model in MODELS else 2]
+    return Camera.checked((model, [*focal_lengths, cx, cy, *(distortion or ())]), None)
 
 
 def _load_pose(saved: SavedPose, at: str) -> Pose:
@@ -156,20 +177,32 @@ def _load_pose(saved: SavedPose, at: str) -> Pose:
     rows, columns = len(dst.centre) + 1, len(src.centre) + 1
     with _entry(f"{at}.model"):
         pose_class = models.lookup(saved.model, len(src.centre), len(dst.centre))
-    _expect(saved.camera is not None or rows == columns, f"{at}.camera", "a matrix, since the pose projects")
+    _expect(
+        saved.camera is not None or not pose_class.needs_camera, f"{at}.camera", "a matrix, since the pose projects"
+    )
     with _entry(f"{at}.camera"):
-        lens = None if saved.camera is None else Camera.checked(saved.camera, saved.distortion)
+        lens = None if saved.camera is None else _load_camera(saved.camera, saved.distortion, saved.camera_model)
+    if lens and not pose_class.projects:
+        _expect(saved.camera2 is not None, f"{at}.camera2", "a matrix, since the pose is between two cameras")
+        with _entry(f"{at}.camera2"):
+            lens = _load_camera(saved.camera2, saved.distortion2, saved.camera_model2)._replace(src=lens)
     mean = _array(posterior.mean, f"{at}.posterior.mean", rows, columns)
     root = _array(posterior.root, f"{at}.posterior.root", None, rows, columns)
-    size, misfit, extras = pose_class.constraints, None, None
+    size, misfit, extras, direction = pose_class.constraints, None, None, None
     if posterior.misfit is not None:
         misfit = _array(posterior.misfit, f"{at}.posterior.misfit", size, size)
         _expect(np.trace(misfit) >= 0, f"{at}.posterior.misfit", "a covariance")
-    if pose_class.extras:
-        extras = _array(posterior.extras or [], f"{at}.posterior.extras", len(root) + 1, pose_class.extras)
+    if posterior.extras is not None:
+        _expect(pose_class.uncalibrated, f"{at}.posterior.extras", "null, since the pose has no focal length")
+        extras = _array(posterior.extras, f"{at}.posterior.extras", len(root) + 1, 1)
+    if pose_class.turning:
+        direction = _array(posterior.direction or [], f"{at}.posterior.direction", 3)
+        across = abs(direction @ direction - 1) + abs(direction @ mean).max()
+        _expect(across < 1e-6, f"{at}.posterior.direction", "the unit translation of the mean")
     pose = Pose(
         pose_class=pose_class,
-        gaussian=Gaussian(mean, root, src, dst, misfit, extras),
+        gaussian=Gaussian(mean, root, src, dst, misfit, extras, direction),
+        layout=saved.layout,
         src_share=saved.src_share,
         noise=saved.noise,
         noise_source=saved.noise_source,

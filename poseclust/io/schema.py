@@ -53,6 +53,7 @@ class SavedPosterior(Struct):
     dst: SavedFrame
     misfit: Matrix | None = None
     extras: Matrix | None = None
+    direction: list[Finite] | None = None
 
 
 class SavedPose(Struct, kw_only=True):
@@ -72,6 +73,11 @@ class SavedPose(Struct, kw_only=True):
     outline: Any = None
     camera: Matrix | None
     distortion: list[Finite] | None
+    camera_model: str | None = None
+    camera2: Matrix | None = None
+    distortion2: list[Finite] | None = None
+    camera_model2: str | None = None
+    layout: Literal["general", "planar", "rotation"] | None = None
     steps: Whole
     converged: bool
     twin_probability: Probability

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from . import affine, fundamental, homography, pnp, rigid, similarity, translation, upright, zoom
+from . import affine, essential, fundamental, homography, pnp, rigid, rotation, similarity, translation, upright, zoom
 from .contract import PoseClass
 
 CLASSES = (
@@ -19,6 +19,8 @@ CLASSES = (
     pnp.CAMERA_POSE,
     upright.SPACE,
     *zoom.CLASSES,
+    essential.MOTION,
+    rotation.TURN,
 )
 NAMES = tuple(dict.fromkeys(pose_class.name for pose_class in CLASSES))
 NESTED = ("translation", "rigid", "similarity", "affine", "homography")  # what "auto" chooses among

@@ -1,5 +1,6 @@
 """What a pose class provides, and the slots through which the engine calls its kernels."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numba
 import numpy as np
 
-from ..inputs.camera import Camera
+from ..inputs.camera import Camera, Cameras
 from ..kernels import records
 from ..kernels.buffers import Matches
 from ..kernels.jit import Slot
@@ -46,6 +47,7 @@ SLOTS = {
     # (setup, pose, block): after `residuals`, fill `block.terms` with the shapes of smooth misfit; return their number.
     "misfit_terms": Slot(numba.int64, _SETUP, _POSE, _BLOCK),
 }
+FOCAL_AXES = np.diag([1.0, 1.0, 0.0])  # of a ray: those that grow with the focal length
 _OPTIONAL = {"start", "twin"}
 call_propose = SLOTS["propose"].call
 call_unary = SLOTS["unary"].call
@@ -104,6 +106,8 @@ class PoseClass(ABC):
     holds: tuple[str, ...] = ()
     within: tuple[str, ...] = ()
     planar: "PoseClass | None" = None  # explains the matches of a plane, which leave this class's pose open
+    turning: "PoseClass | None" = None  # explains the matches of a camera that did not travel
+    uncalibrated: "PoseClass | None" = None  # the same class with the log of the focal length beside its matrix
     readable: tuple[Callable[[Gaussian], dict[str, Estimate]], ...] = ()
 
     maps_points: ClassVar[bool]
@@ -111,6 +115,7 @@ class PoseClass(ABC):
     composes: ClassVar[bool] = True  # a pose followed by another is of the class
     follows: ClassVar["PoseClass | None"] = None  # or else: the class whose poses may come before one
     needs_camera: ClassVar[bool] = False
+    projects: ClassVar[bool] = False  # src is a solid before the camera
     perspective: ClassVar[bool] = False  # it is the general map of the plane
     fixed_last_row: ClassVar[bool] = True
 
@@ -148,7 +153,7 @@ class PoseClass(ABC):
     @cached_property
     def learns_src_share(self) -> bool:
         """Where every pose is a similarity, noise in src looks just like noise in dst."""
-        return self.maps_points and (self.shears or self.needs_camera)
+        return self.maps_points and (self.shears or self.projects)
 
     def hands(self, reflection: bool) -> list[int]:
         """The handedness to propose each sample with: 1, -1 for a mirror, or 0 for whichever it shows."""
@@ -166,10 +171,53 @@ class PoseClass(ABC):
         for name in {*setup.dtype.names} & {*dir(self)}:
             setup[name] = getattr(self, name)
 
-    def prepare(self, matches: Matches, camera: Any, distortion: Any) -> Prepared:
-        if camera is not None or distortion is not None:
-            raise ValueError(f"camera and distortion apply to model 'pnp' only, not to {self.name!r}")
+    def prepare(self, matches: Matches, cameras: Cameras) -> Prepared:
+        cameras.refuse(("camera", "distortion"), self.name, "models 'essential', 'rotation' and 'pnp'")
+        cameras.refuse(("camera2", "distortion2"), self.name, "models 'essential' and 'rotation'")
         return Prepared(matches)
+
+    def first_camera(self, cameras: Cameras) -> Camera:
+        if cameras.camera is None:
+            raise ValueError(
+                f"model {self.name!r} needs camera=, the 3x3 matrix [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], "
+                "or the picture's width and height to learn the focal length"
+            )
+        return Camera.checked(cameras.camera, cameras.distortion)
+
+    def by_focal(self, matrix: Array) -> Array:
+        """How a matrix on rays changes with the log of the focal length, while the pose itself stays."""
+        raise NotImplementedError
+
+    def on_own_rays(self, gaussian: Gaussian) -> Gaussian:
+        """A fit that learnt the focal length, on the rays of the camera that it found."""
+        assert gaussian.extras is not None
+        ratio, moves = math.exp(gaussian.extras[0, 0]), gaussian.extras[1:, 0]
+        src, dst = (Frame(tuple(x / ratio for x in each.centre), each.scale / ratio) for each in gaussian[2:4])
+        src, rays = gaussian.src if self.projects else src, Frame.identity(2)
+        plain = self.between(gaussian._replace(src=src, dst=dst), src if self.projects else rays, rays)
+        plain = plain._replace(
+            root=plain.root - moves[:, None, None] * self.by_focal(plain.mean), extras=np.append(0.0, moves)[:, None]
+        )
+        return self.between(plain, src, rays if self.projects else dst)
+
+    def oriented(self, gaussian: Gaussian, src: Array, dst: Array) -> Gaussian:
+        """Where a matrix holds several motions, with the one chosen that puts these matches in front of the cameras."""
+        return gaussian
+
+    def motion(self, gaussian: Gaussian) -> Gaussian:
+        """What `readable` reads, given the posterior of the user's matrix."""
+        return gaussian
+
+    def behind(self, gaussian: Gaussian, src: Array, dst: Array, noise: float) -> int:
+        """For a class with `turning`: how many matches lie behind a camera by more than their noise can explain."""
+        raise NotImplementedError
+
+    def without_travel(self, turn: Gaussian, step: Array) -> Gaussian:
+        """For a class with `turning`: the pose of a camera that only turned, with `step` for any direction."""
+        raise NotImplementedError
+
+    def triangulate(self, gaussian: Gaussian, src: Array, dst: Array) -> Array:
+        raise ValueError(f"a {self.src_dimension}D {self.name} pose cannot triangulate; an essential pose can")
 
     def between(self, gaussian: Gaussian, src: Frame, dst: Frame) -> Gaussian:
         """The same distribution between other frames."""

@@ -43,6 +43,7 @@ class Gaussian(NamedTuple):
     dst: Frame
     misfit: Array | None = None  # covariance of how far the truth lies from the class, in the frame `dst`
     extras: Array | None = None  # parameters beside the matrix: a row for their mean, then one for each of `root`
+    direction: Array | None = None  # of travel between two calibrated views, which picks one of the matrix's motions
 
     def regauged(self, gauge: Array) -> "Gaussian":
         """Rescaled so that sum(gauge * mean) is 1, with the uncertainty of the scale itself taken out."""

@@ -26,7 +26,7 @@ def _relative_moves(gaussian: Gaussian) -> Array:
 
 
 def _turns(gaussian: Gaussian) -> Array:
-    return _relative_moves(gaussian)[:, [2, 0, 1], [1, 2, 0]]
+    return (gaussian.root[:, :3, :3] @ np.linalg.pinv(gaussian.mean[:3, :3]))[:, [2, 0, 1], [1, 2, 0]]
 
 
 def rotation_of(matrix: Array) -> Any:

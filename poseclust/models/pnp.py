@@ -1,9 +1,11 @@
 """A rigid template before a calibrated camera.
 
 dst is in the camera's normalised coordinates, and rows x, y and w of the pose hold [R | t].
+Where the focal length is learnt, rows x and y are scaled by it.
 """
 
 import math
+from dataclasses import replace
 
 from ..kernels.algebra import (
     IDENTITY,
@@ -36,28 +38,36 @@ from .parts import (
     TURNS,
     any_rotation,
     hand_of,
-    homogeneous,
     offsets_of,
     put_proposal,
     shift_directions,
     space_rotation,
     triad,
 )
+from .rays import drawn_focal, focal_direction, held_focal, set_focal
 
 _ROWS = (0, 1, 3)
 
 
 @kernel
-def _load(pose: Array) -> tuple[Mat, Vec]:
-    return (row_of(pose, 0), row_of(pose, 1), row_of(pose, 3)), (pose[0, 3], pose[1, 3], pose[3, 3])
+def _load(pose: Array, log_focal: float) -> tuple[Mat, Vec]:
+    shrink = math.exp(-log_focal)
+    linear = times(row_of(pose, 0), shrink), times(row_of(pose, 1), shrink), row_of(pose, 3)
+    return linear, (pose[0, 3] * shrink, pose[1, 3] * shrink, pose[3, 3])
 
 
 @kernel
-def _store(pose: Array, linear: Mat, shift: Vec) -> None:
+def _store(pose: Array, linear: Mat, shift: Vec, log_focal: float) -> None:
+    focal = math.exp(log_focal)
     for axis in range(3):
-        row = _ROWS[axis]
-        pose[row, 0], pose[row, 1], pose[row, 2] = linear[axis]
-        pose[row, 3], pose[2, row], pose[2, 2] = shift[axis], 0.0, 0.0
+        row, factor = _ROWS[axis], focal if axis < 2 else 1.0
+        pose[row, 0], pose[row, 1], pose[row, 2] = times(linear[axis], factor)
+        pose[row, 3], pose[2, row], pose[2, 2] = shift[axis] * factor, 0.0, 0.0
+
+
+@kernel
+def _bearing(dst: Array, index: int, focal: float) -> Vec:
+    return unit((dst[0, index], dst[1, index], focal))
 
 
 @entry
@@ -91,7 +101,9 @@ def solve(setup: Setup, fit: Fit) -> int:
     src, dst, picks = fit.block.src, fit.block.dst, fit.picks
     origin = column(src, 0, picks[0])
     side_1, side_2 = minus(column(src, 0, picks[1]), origin), minus(column(src, 0, picks[2]), origin)
-    rays = unit(homogeneous(dst, picks[0])), unit(homogeneous(dst, picks[1])), unit(homogeneous(dst, picks[2]))
+    log_focal = drawn_focal(setup, fit)
+    focal = math.exp(log_focal)
+    rays = _bearing(dst, picks[0], focal), _bearing(dst, picks[1], focal), _bearing(dst, picks[2], focal)
     angle_01, angle_02, angle_12 = _versine(rays[0], rays[1]), _versine(rays[0], rays[2]), _versine(rays[1], rays[2])
     ratio = dot(side_1, side_1) / dot(side_2, side_2)
     excess = 1 - 2 * dot(side_1, side_2) / dot(side_2, side_2)
@@ -117,7 +129,8 @@ def solve(setup: Setup, fit: Fit) -> int:
             seen = times(rays[0], reach)
             after = triad(minus(times(rays[1], u * reach), seen), minus(times(rays[2], (1 + w) * reach), seen))
             rotation = times_transpose(transpose(after), transpose(triad(side_1, side_2)))
-            _store(fit.solutions[count], rotation, minus(seen, apply(rotation, origin)))
+            _store(fit.solutions[count], rotation, minus(seen, apply(rotation, origin)), log_focal)
+            set_focal(fit.solutions[count], log_focal)
             count += 1
     return count
 
@@ -130,33 +143,42 @@ def start(setup: Setup, fit: Fit) -> None:
     # Near the ray, a point's image moves by [I, -ray] R / depth.
     sideways = transpose(((1.0, 0.0, -ray[0]), (0.0, 1.0, -ray[1]), ZERO))
     rotation = space_rotation(times_transpose(sideways, transpose(view)), 1.0)
-    _store(fit.pose, rotation, times(ray, math.sqrt((1 + dot(ray, ray)) / inner(view, view))))
+    _store(fit.pose, rotation, times(ray, math.sqrt((1 + dot(ray, ray)) / inner(view, view))), 0.0)
 
 
 @entry
 def chart(setup: Setup, fit: Fit) -> float:
-    linear, shift = _load(fit.pose)
+    log_focal = held_focal(setup, fit.pose)
+    linear, shift = _load(fit.pose, log_focal)
     rotation = space_rotation(linear, 1.0)
     shift = times(shift, 3 / inner(rotation, linear))
     shift_directions(fit, 0)
-    _store(fit.pose, rotation, shift)
+    _store(fit.pose, rotation, shift, log_focal)
+    set_focal(fit.pose, log_focal)
     for axis in range(3):
         # Shifts count in depths, so that a wide posterior is as wide for a far template as for a near one.
-        _store(fit.basis[axis], ZEROS, times(IDENTITY[axis], math.sqrt(dot(shift, shift))))
-        _store(fit.basis[3 + axis], times_transpose(linear_part(TURNS[axis]), transpose(rotation)), ZERO)
+        _store(fit.basis[axis], ZEROS, times(IDENTITY[axis], math.sqrt(dot(shift, shift))), log_focal)
+        _store(fit.basis[3 + axis], times_transpose(linear_part(TURNS[axis]), transpose(rotation)), ZERO, log_focal)
+    if setup.extras:
+        # The template recedes as the focal length grows, which keeps its image: only its perspective changes.
+        _store(fit.basis[6], (ZERO, ZERO, times(rotation[2], -1.0)), ZERO, log_focal)
+        focal_direction(fit, 6)
     return 1.0
 
 
 @entry
 def twin(setup: Setup, fit: Fit) -> None:
     """Tilt the template's plane the other way about the line of sight."""
-    rotation, shift = _load(fit.pose)
+    log_focal = held_focal(setup, fit.pose)
+    rotation, shift = _load(fit.pose, log_focal)
     sight, normal = unit(shift), weakest_axis(linear_part(fit.scatter))
     flipped = times_transpose(rotation, add_outer(IDENTITY, times(normal, -2.0), normal))
-    _store(fit.pose, times_transpose(add_outer(IDENTITY, times(sight, -2.0), sight), transpose(flipped)), shift)
+    _store(
+        fit.pose, times_transpose(add_outer(IDENTITY, times(sight, -2.0), sight), transpose(flipped)), shift, log_focal
+    )
 
 
-CAMERA_POSE = Projection(
+_CALIBRATED = Projection(
     name="pnp",
     src_dimension=3,
     dst_dimension=2,
@@ -177,3 +199,4 @@ CAMERA_POSE = Projection(
     readable=(parameters.translation, parameters.rotation),
     draw=any_rotation,
 )
+CAMERA_POSE = replace(_CALIBRATED, uncalibrated=replace(_CALIBRATED, freedom=7, extras=1))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from ..api.arguments import resolve
 from ..api.robust import cluster, informed
 from ..field.settings import MRF
+from ..inputs.camera import Cameras
 from ..inputs.validation import (
     as_floats,
     as_matches,
@@ -151,7 +152,7 @@ def find_objects(
     prior : sequence of Pose, optional
         The objects of an earlier frame, each `drifted`. One that agrees with a pose found now sharpens it.
     model, noise, noise_covariance, src_noise, threshold, scores, scales, angles, reflection, camera, distortion
-        As for `find_poses`, with any class but "fundamental". Mirrors are not allowed by default.
+        As for `find_poses`, with any class that is not of two views. Mirrors are not allowed by default.
     max_poses, method, seed, mrf
         As for `find_poses`.
     """
@@ -159,9 +160,11 @@ def find_objects(
     if not isinstance(prior, Sequence) or not all(isinstance(each, Pose) for each in prior):
         raise ValueError(f"prior must be a sequence of earlier poses, such as a result's poses; got {prior!r}")
     check_coordinates(matches.src, matches.dst)
-    request = resolve(matches, model, camera, distortion, reflection, None)
+    request = resolve(matches, model, Cameras(camera, distortion), reflection, None)
     if not request.pose_class.maps_points:
         raise ValueError(f"find_objects needs a model that maps points, which {model!r} does not")
+    if request.lens and (request.lens.src or request.lens.guessed):
+        raise ValueError("find_objects needs src in a template's own coordinates, and any camera with its focal length")
     options, count = request.options(threshold, method, seed, mrf, lazy=False), len(matches.src)
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     ids = _template_ids(templates, count)

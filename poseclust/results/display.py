@@ -10,6 +10,12 @@ if TYPE_CHECKING:
     from .pose import Pose
 
 _MOST_LISTED = 20
+_LOST = 0.5  # radians: a direction with a wider standard deviation may lie anywhere in its hemisphere
+
+
+def direction_unknown(pose: "Pose") -> bool:
+    """Whether the matches of two calibrated views leave the direction of travel open."""
+    return pose.gaussian.direction is not None and bool(np.linalg.norm(pose.parameters["translation"].std) > _LOST)
 
 
 def _facts(pose: "Pose") -> dict[str, str]:
@@ -22,6 +28,10 @@ def _facts(pose: "Pose") -> dict[str, str]:
         facts["log odds"] = f"{pose.log_odds:.1f}"
     if pose.template is not None:
         facts["template"] = str(pose.template)
+    if pose.layout is not None:
+        facts["layout"] = pose.layout
+    if direction_unknown(pose):
+        facts["direction of travel"] = "unknown"
     if pose.twin is not None:
         facts["twin probability"] = f"{pose.twin_probability:.2g}"
     return facts

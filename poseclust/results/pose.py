@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..bayes.layout import ROTATION
 from ..bayes.noise import ALL_IN_SRC
 from ..inputs.camera import Camera
 from ..inputs.validation import as_points, per_match, positive_number, whole_number
@@ -49,6 +50,10 @@ class Pose:
         How the iteration of `fit_pose` went.
     twin, twin_probability : Pose or None, float
         For `pnp` on a flat target, the other tilt that fits, and the probability that it is the true one.
+        For `essential` on a plane, the other motion.
+    layout : {"general", "planar", "rotation"} or None
+        For `essential` and `fundamental`: whether the matches show depth, one plane, or a camera that only turned.
+        Without cameras the last two are both "planar".
     outline : (4, 2) or (8, d) ndarray or None
         The template's corners in the scene; `outline_covariance` has their uncertainty.
     """
@@ -67,6 +72,7 @@ class Pose:
     twin: "Pose | None" = None
     twin_probability: float = 0.0
     src_share: float = 0.0
+    layout: str | None = None
 
     @property
     def model(self) -> str:
@@ -90,7 +96,12 @@ class Pose:
         root = self.pose_class.between(self.gaussian, *self._user_frames()).root
         root = np.pad(root, [(0, 0), (0, len(self.matrix) - root.shape[1]), (0, 0)])
         frame = Frame.identity(len(self.matrix) - 1)
-        return Gaussian(self.matrix, root, frame, frame, extras=self.gaussian.extras)
+        return Gaussian(self.matrix, root, frame, frame, extras=self.gaussian.extras, direction=self.gaussian.direction)
+
+    @property
+    def _motion(self) -> Array:
+        """The matrix that holds the rotation and the translation."""
+        return self.matrix if self.gaussian.direction is None else self.pose_class.motion(self.gaussian).mean
 
     @cached_property
     def matrix(self) -> Array:
@@ -110,35 +121,48 @@ class Pose:
 
     @property
     def camera(self) -> Array | None:
-        """The camera matrix of a `pnp` pose."""
-        return None if self.lens is None else self.lens.matrix
+        """The camera matrix, as given or as learnt; of two views, the first's."""
+        return None if self.lens is None else (self.lens.src or self.lens).matrix
+
+    @property
+    def camera2(self) -> Array | None:
+        """The camera matrix of the second of two views."""
+        return self.lens.matrix if self.lens and self.lens.src else None
 
     @property
     def parameters(self) -> dict[str, Estimate]:
-        """Those of "translation", "angle" (radians), "rotation" (a rotation vector) and "scale" that the class has."""
-        return {name: found for read in self.pose_class.readable for name, found in read(self._plain).items()}
+        """Those of "translation", "angle" (radians), "rotation" (a rotation vector) and "scale" that the class has.
+
+        A focal length that was learnt is "focal_length", in pixels.
+        """
+        motion, extras = self.pose_class.motion(self._plain), self.gaussian.extras
+        found = {name: each for read in self.pose_class.readable for name, each in read(motion).items()}
+        if self.lens and extras is not None:
+            focal = self.lens.focal_length
+            found["focal_length"] = Estimate(focal, focal * float(np.linalg.norm(extras[1:, 0])))
+        return found
 
     @property
     def translation(self) -> Array:
-        """Where the origin of `src` goes; for `pnp`, in the camera's frame."""
+        """Where the origin of `src` goes; for `pnp`, in the camera's frame, and for `essential`, of unit length."""
         self._needs(parameters.translation in self.pose_class.readable, "translation")
-        return self.matrix[:-1, -1]
+        return self._motion[:-1, -1]
 
     @property
     def rotation(self) -> Any:
-        """The rotation of a 3D rigid, similarity or `pnp` pose, as a `scipy.spatial.transform.Rotation`."""
+        """The rotation of a 3D rigid or similarity pose, or of a camera, as a `scipy.spatial.transform.Rotation`."""
         self._needs(parameters.rotation in self.pose_class.readable, "3D rotation")
-        return parameters.rotation_of(self.matrix)
+        return parameters.rotation_of(self._motion)
 
     def rigid_covariance(self, convention: str = "ros") -> Array:
-        """The 6x6 covariance of a 3D rigid or `pnp` pose.
+        """The 6x6 covariance of a 3D rigid, `pnp` or `essential` pose. The last has none along its unit translation.
 
         "ros": (x, y, z, turn about x, y, z) along the fixed axes of `dst`, so t + dt and exp(dw) R.
         "gtsam": (turn about x, y, z, then x, y, z) along the body's own axes, so T exp(xi).
         """
         readable = self.pose_class.readable
-        self._needs(parameters.rotation in readable and parameters.scale not in readable, "6x6 covariance")
-        return parameters.rigid_covariance(self._plain, convention)
+        self._needs({*readable} == {parameters.rotation, parameters.translation}, "6x6 covariance")
+        return parameters.rigid_covariance(self.pose_class.motion(self._plain), convention)
 
     @property
     def outline(self) -> Array | None:
@@ -160,16 +184,26 @@ class Pose:
             raise ValueError(f"{name} must have shape (m, {len(frame.centre)}) for this pose; got {checked.shape}")
         return checked.reshape(-1, len(frame.centre))
 
+    def _sources(self, name: str, points: ArrayLike) -> Array:
+        """`src` points as the matrix takes them: the first of two cameras' as rays."""
+        checked = self._points(name, points, self.gaussian.src)
+        return self.lens.src.rays(checked)[0] if self.lens and self.lens.src else checked
+
     def transform(self, points: ArrayLike) -> Array:
         """Where (m, d) `src` points go."""
         self._needs(self.pose_class.maps_points, "transform")
-        mapped = self.gaussian.mapped(self._points("points", points, self.gaussian.src))
+        mapped = self.gaussian.mapped(self._sources("points", points))
         return mapped if self.lens is None else self.lens.pixels(mapped)
 
     def transform_covariance(self, points: ArrayLike) -> Array:
-        """(m, d, d) covariances of `transform`: how far off the true point may be, with the misfit but not the noise."""
+        """(m, d, d) covariances of `transform`: how far off the true point may be, with misfit but no noise."""
         self._needs(self.pose_class.maps_points, "transform")
-        mapped, slopes = self.gaussian.project(self._points("points", points, self.gaussian.src))
+        sources, extras = self._sources("points", points), self.gaussian.extras
+        mapped, slopes = self.gaussian.project(sources)
+        if extras is not None:  # the focal length moves the pixels too
+            plain = self._plain._replace(mean=self.matrix[:3], dst=Frame.identity(2))
+            plain = plain._replace(root=extras[1:, :, None] * self.pose_class.by_focal(plain.mean))
+            slopes = slopes + plain.project(sources)[1]
         if self.gaussian.misfit is not None:
             values, axes = np.linalg.eigh(self.gaussian.misfit)
             root = axes * np.sqrt(values.clip(0)) * self.gaussian.dst.scale
@@ -179,12 +213,32 @@ class Pose:
         return slopes @ slopes.transpose(0, 2, 1)
 
     def epipolar_lines(self, points: ArrayLike) -> Array:
-        """(m, 3) lines a x + b y + c = 0 in `dst`, with a^2 + b^2 = 1. For lines in `src`, use ``inverse()``."""
-        return self.pose_class.epipolar_lines(self.gaussian, self._points("points", points, self.gaussian.src))
+        """(m, 3) lines a x + b y + c = 0 in `dst`, with a^2 + b^2 = 1. For lines in `src`, use ``inverse()``.
+
+        Where a lens distorts `dst`, they are lines in the undistorted picture.
+        """
+        lines = self.pose_class.epipolar_lines(self.gaussian, self._sources("points", points))
+        if self.lens is None:
+            return lines
+        lines = lines @ np.linalg.inv(self.lens.matrix)
+        return lines / np.maximum(np.hypot(lines[:, :1], lines[:, 1:2]), 1e-150)
+
+    def triangulate(self, src: ArrayLike, dst: ArrayLike) -> Array:
+        """(m, 3) points of an `essential` pose, in the first camera's frame and in units of the distance travelled.
+
+        A row is NaN where the rays do not meet in front of both cameras, and all are if the camera only turned.
+        """
+        sources, targets = self._sources("src", src), self._points("dst", dst, self.gaussian.dst)
+        if len(sources) != len(targets):
+            raise ValueError(f"src and dst must have a row for each match; they have {len(sources)} and {len(targets)}")
+        points = self.pose_class.triangulate(
+            self.gaussian, sources, self.lens.rays(targets)[0] if self.lens else targets
+        )
+        return np.full_like(points, np.nan) if self.layout == ROTATION else points
 
     def distances(self, src: ArrayLike, dst: ArrayLike) -> Array:
         """How far each `dst` point is from where the pose puts it, or from its epipolar line, in `dst` units."""
-        sides = self._points("src", src, self.gaussian.src), self._points("dst", dst, self.gaussian.dst)
+        sides = self._sources("src", src), self._points("dst", dst, self.gaussian.dst)
         return self.pose_class.distances(self.gaussian, self.lens, *sides)
 
     def report(self, src: ArrayLike, dst: ArrayLike, *, noise: ArrayLike | None = None) -> Report:
@@ -224,7 +278,7 @@ class Pose:
             pose_class=pose_class,
             gaussian=gaussian,
             noise=self.noise * zoom,
-            lens=None,
+            lens=self.lens and self.lens.swapped(),
             corners=None,
             twin=None,
             src_share=min(1 - self.src_share, ALL_IN_SRC),
@@ -240,9 +294,10 @@ class Pose:
             raise ValueError(
                 f"cannot apply a {self.model} pose {self.matrix.shape} after a {first.model} pose {first.matrix.shape}"
             )
-        carried = 0.0 if self.lens else first.noise * self.gaussian.dst.scale / self.gaussian.src.scale
+        carried = 0.0 if self.pose_class.projects else first.noise * self.gaussian.dst.scale / self.gaussian.src.scale
         gaussian = pose_class.regauged(self.gaussian.after(first.gaussian))
-        return Pose(pose_class, gaussian, math.hypot(self.noise, carried), self.noise_source, lens=self.lens)
+        lens = self.lens._replace(src=first.lens.src) if self.lens and first.lens else self.lens
+        return Pose(pose_class, gaussian, math.hypot(self.noise, carried), self.noise_source, lens=lens)
 
     def sample(self, n: int, seed: int | None = 0) -> Array:
         """`n` matrices of the class, drawn from the posterior."""

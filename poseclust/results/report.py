@@ -38,8 +38,13 @@ def _errors(pose: "Pose", src: Array, dst: Array) -> Array:
     """(n, equations), with their signs."""
     if pose.pose_class.maps_points:
         return dst - pose.transform(src)
-    lines = pose.epipolar_lines(src)
+    lines, dst = pose.epipolar_lines(src), pose.lens.undistorted(dst) if pose.lens else dst
     return (lines[:, :2] * dst).sum(axis=1, keepdims=True) + lines[:, 2:]
+
+
+def _freedom(pose: "Pose") -> int:
+    """With a focal length, if that was learnt."""
+    return pose.pose_class.freedom + (pose.gaussian.extras is not None)
 
 
 def _directions(pose: "Pose") -> list["Pose"]:
@@ -48,16 +53,17 @@ def _directions(pose: "Pose") -> list["Pose"]:
     extras = np.zeros((len(gaussian.root) + 1, 0)) if gaussian.extras is None else gaussian.extras
     moves = np.hstack([gaussian.root.reshape(len(gaussian.root), -1), extras[1:]])
     stepped = []
-    for move in _STEP * np.linalg.svd(moves, full_matrices=False)[2][: pose.pose_class.freedom]:
+    for move in _STEP * np.linalg.svd(moves, full_matrices=False)[2][: _freedom(pose)]:
         mean = gaussian.mean + move[: gaussian.mean.size].reshape(gaussian.mean.shape)
-        others = None if gaussian.extras is None else extras + move[mean.size :]
-        stepped.append(replace(pose, gaussian=gaussian._replace(mean=mean, extras=others)))
+        lens = pose.lens.zoomed(1 + move[-1]) if pose.lens and extras.size else pose.lens
+        stepped.append(replace(pose, gaussian=gaussian._replace(mean=mean), lens=lens))
     return stepped
 
 
 def _whitener(pose: "Pose", src: Array, dst: Array, errors: Array, held: Array) -> Array:
     """(n, equations, equations): undoes what the pose does to the noise in src, for a typical held match's noise."""
-    steps = _STEP * pose.gaussian.src.scale * np.eye(src.shape[1])
+    unit = pose.lens.src.focal_length if pose.lens and pose.lens.src else 1.0
+    steps = _STEP * unit * pose.gaussian.src.scale * np.eye(src.shape[1])
     slopes = np.stack([_errors(pose, src + step, dst) - errors for step in steps], axis=2)
     carried = slopes @ slopes.transpose(0, 2, 1)
     zoom = (
@@ -72,7 +78,7 @@ def _whitener(pose: "Pose", src: Array, dst: Array, errors: Array, held: Array) 
 
 def report_on(pose: "Pose", src: Array, dst: Array, held: Array, noise: Array | None) -> Report:
     """`held` lists the rows that the pose was fitted to, and `noise` each row's, if that differs."""
-    errors, freedom = _errors(pose, src, dst), pose.pose_class.freedom
+    errors, freedom = _errors(pose, src, dst), _freedom(pose)
     equations, residual = errors.shape[1], np.linalg.norm(errors, axis=1)
     with np.errstate(all="ignore"):  # a row may lie on the horizon
         slopes = np.stack([_errors(other, src, dst) - errors for other in _directions(pose)], axis=2)

@@ -114,7 +114,7 @@ def test_exact_data_comes_back_exact(kind):
 def test_matrix_follows_the_conventions(kind):
     scene = world(kind, noise=0)
     truth = scene.matrices[0]
-    assert np.allclose(scene.fit_pose(), truth / truth[-1, -1], atol=1e-7)
+    assert np.allclose(scene.fit_pose(), truth if kind.needs_camera else truth / truth[-1, -1], atol=1e-7)
 
 
 @every_class
@@ -138,17 +138,19 @@ def test_the_answer_moves_in_step_with_the_units(kind, side, factor, offset):
     src_shift, dst_shift = shifts[0][: kind.src_dimension], shifts[1][: kind.dst_dimension]
     moved = replace(scene, src=scene.src * factors[0] + src_shift, dst=scene.dst * factors[1] + dst_shift)
     options = {}
-    if kind.name == "pnp":
-        from worlds import CAMERA
-
-        options["camera"] = np.array([[factors[1], 0, dst_shift[0]], [0, factors[1], dst_shift[1]], [0, 0, 1]]) @ CAMERA
+    if kind.needs_camera:
+        cameras = [
+            np.array([[unit, 0, shift[0]], [0, unit, shift[1]], [0, 0, 1]]) @ scene.camera
+            for unit, shift in zip(factors, shifts, strict=True)
+        ]
+        options = {"camera": cameras[1]} if kind.projects else {"camera": cameras[0], "camera2": cameras[1]}
     before, after = scene.find_poses(), moved.find_poses(**options)
     assert np.array_equal(before.labels, after.labels)
     for a, b in zip(before.poses, after.poses, strict=True):
         rows = a.indices
         distances = b.distances(moved.src[rows], moved.dst[rows]) / factors[1]
         assert np.allclose(distances, a.distances(scene.src[rows], scene.dst[rows]), atol=0.02)
-        if kind.name != "fundamental":
+        if kind.maps_points:
             covariance = b.transform_covariance(moved.src[rows]) / factors[1] ** 2
             assert np.allclose(covariance, a.transform_covariance(scene.src[rows]), rtol=0.03, atol=1e-4)
 

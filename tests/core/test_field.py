@@ -14,6 +14,7 @@ from poseclust import MRF, find_poses
 from poseclust.api.arguments import resolve
 from poseclust.api.robust import prepared
 from poseclust.clusters import schedule
+from poseclust.inputs.camera import Cameras
 from poseclust.inputs.validation import as_matches
 
 PAIR = {
@@ -28,7 +29,7 @@ def unary(model, linear, mrf):
     conformal = linear / np.sqrt((linear**2).sum() / size)
     if model == "translation":
         return 0.0
-    if model in ("affine", "homography", "fundamental"):
+    if model in ("affine", "homography", "fundamental", "essential"):
         return mrf.determinant * max(1 - abs(np.linalg.det(conformal)) / 0.2, 0) ** 2
     linear = linear if model == "rigid" else conformal
     volume = 1 if model == "pnp" else np.linalg.det(linear)
@@ -71,10 +72,10 @@ def test_u_before_the_sweeps_is_that_of_the_hypotheses():
     )
 
 
-@over([each for each in CLASSES if each.name not in ("pnp", "fundamental")])
+@over([each for each in CLASSES if each.maps_points and not each.needs_camera])
 def test_reported_e_is_the_formula(kind):
     scene, mrf = world(kind, poses=3, each=12, outliers=12), MRF()
-    request = resolve(as_matches(scene.src, scene.dst), kind.name, None, None, None, None)
+    request = resolve(as_matches(scene.src, scene.dst), kind.name, Cameras(), None, None)
     search = schedule.run(prepared(request, request.options(None, "icm", 0, mrf, lazy=False)))
     points, labels, size = search.problem.points, search.state.labels[0], kind.dst_dimension
     count, scatter = len(labels), np.cov(points[3 : 3 + size], bias=True)

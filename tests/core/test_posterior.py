@@ -62,11 +62,11 @@ def test_covariance_matches_monte_carlo(kind):
     stated, matrices = scene.fit_pose(noise=0.02), []
     src = scene.src
     for _ in range(400):
-        if kind.name == "fundamental":  # both views are noisy, in step with their spreads
+        if not kind.maps_points:  # both views are noisy, in step with their spreads
             scene.src = src + rng.normal(
                 0, 0.02 / np.sqrt(2) * src.std(0).mean() / scene.exact.std(0).mean(), src.shape
             )
-        scene.dst = scene.exact + rng.normal(0, 0.02 / np.sqrt(1 + (kind.name == "fundamental")), scene.dst.shape)
+        scene.dst = scene.exact + rng.normal(0, 0.02 / np.sqrt(1 + (not kind.maps_points)), scene.dst.shape)
         matrix = scene.fit_pose(noise=0.02).matrix
         matrices.append(matrix * np.sign(np.vdot(matrix, stated.matrix)))
     assert np.allclose(np.std(matrices, axis=0), stated.std, rtol=0.15, atol=1e-12)
@@ -122,6 +122,7 @@ def test_a_very_noisy_point_drops_out(kind):
 def test_a_prior_near_a_matrix_holds_that_many_pixels_and_needs_one_match(kind):
     scene = world(kind, noise=0)
     corners = 100.0 * np.array(list(np.ndindex((2,) * kind.src_dimension))) * 2 - 100
+    corners += scene.camera[:2, 2] if kind.name == "rotation" else 0  # its src is a picture too
     prior = Near(scene.matrices[0], within=3, region=corners)
     vague = scene.take(slice(1)).fit_pose(prior=prior, noise=1e5)
     variances = np.trace(vague.transform_covariance(corners), axis1=1, axis2=2) / kind.dst_dimension

@@ -7,8 +7,8 @@ from poseclust.models import CLASSES
 
 __all__ = ["CAMERA", "CLASSES", "agreement", "kind_of", "project", "world"]
 
-MAPS = [each for each in CLASSES if each.name != "fundamental"]
-PLAIN_MAPS = [each for each in MAPS if each.name != "pnp"]
+MAPS = [each for each in CLASSES if each.maps_points]
+PLAIN_MAPS = [each for each in MAPS if not each.needs_camera]
 
 
 def over(classes):

@@ -1,30 +1,32 @@
 """A solid template before a calibrated camera: a point map whose dst is rays, and whose matrix is [R | t]."""
 
-from typing import Any
-
 import numpy as np
 
-from ...inputs.camera import Camera
+from ...inputs.camera import Camera, Cameras
 from ...inputs.validation import seen_by
 from ...kernels.buffers import Matches
 from ...kernels.records import Array
 from .. import rigid
-from ..contract import Example, PoseClass, Prepared
+from ..contract import FOCAL_AXES, Example, PoseClass, Prepared
 from ..gaussian import Gaussian
 from .point_map import PointMap, mapped_by
 
 
 class Projection(PointMap):
-    needs_camera, composes, follows = True, False, rigid.SPACE
+    needs_camera, projects, composes, follows = True, True, False, rigid.SPACE
 
     def hands(self, reflection: bool) -> list[int]:
         """A triangle's image fits two tilts."""
         return [1, -1]
 
-    def prepare(self, matches: Matches, camera: Any, distortion: Any) -> Prepared:
-        lens = Camera.checked(camera, distortion)
+    def prepare(self, matches: Matches, cameras: Cameras) -> Prepared:
+        cameras.refuse(("camera2", "distortion2"), self.name, "models 'essential' and 'rotation'")
+        lens = self.first_camera(cameras)
         rays, stretch, reached = seen_by(lens, matches)
         return Prepared(rays, lens, stretch, reached)
+
+    def by_focal(self, matrix: Array) -> Array:
+        return FOCAL_AXES @ matrix
 
     def gauge(self, matrix: Array) -> Array:
         """The 3x3 part is a rotation."""

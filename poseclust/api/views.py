@@ -1,0 +1,100 @@
+"""What a fit leaves to be read from the cameras: the focal length, the layout, and the motion with points ahead."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import models
+from ..bayes.fit import Fitter
+from ..bayes.layout import GENERAL, PLANAR, ROTATION, layout_of, with_free_epipole
+from ..field.snapshot import Snapshot
+from ..kernels.buffers import Matches
+from ..kernels.records import Array
+from ..results import Pose
+from .arguments import Request
+
+_BEHIND = 4.0  # nats for a match behind a camera: it must then be a wrong one that lies on its line by chance
+_LUCK = 3.0  # nats for each root of a match. A plane's two motions see different halves of its noise
+_RULED_OUT = 14.0  # nats: a second motion that is true less than once in a million is not offered
+_SAME = 1e-3  # radians between two motions that are one
+
+
+class FieldInPixels(NamedTuple):
+    """The engine's state between two cameras, whose site poses start from rays."""
+
+    state: Snapshot
+    src_camera: Array
+
+    rows = property(lambda self: self.state.rows)
+    noise = property(lambda self: self.state.noise)
+    site_energies = property(lambda self: self.state.site_energies)
+    cluster_energies = property(lambda self: self.state.cluster_energies)
+
+    def matrices(self) -> Array:
+        return self.state.matrices() @ np.linalg.inv(self.src_camera)
+
+    def edges(self) -> tuple[Array, ...]:
+        return self.state.edges()
+
+
+def _focal_ratio(pose: Pose) -> float:
+    """Of the focal length that a fit learnt to the one that its rays were made with."""
+    return 1.0 if pose.gaussian.extras is None else math.exp(pose.gaussian.extras[0, 0])
+
+
+def _calibrated(pose: Pose, members: Matches) -> Pose:
+    """The pose on the rays of the camera that it was given or has learnt, with the points in front."""
+    pose_class, gaussian, lens, ratio = pose.pose_class, pose.gaussian, pose.lens, _focal_ratio(pose)
+    if pose_class.extras and lens:
+        gaussian, lens = pose_class.on_own_rays(gaussian), lens.zoomed(ratio)
+        pose_class = models.lookup(pose_class.name, *pose_class.dimensions)
+    gaussian = pose_class.oriented(gaussian, members.src / ratio, members.dst / ratio)
+    if gaussian is pose.gaussian:
+        return pose
+    twin = pose.twin and _calibrated(pose.twin, members)
+    return replace(pose, pose_class=pose_class, gaussian=gaussian, lens=lens, twin=twin)
+
+
+def _with_second_motion(pose: Pose, members: Matches, noise: float) -> Pose:
+    """The likelier of the two motions that explain a plane, with the other as its twin."""
+    fitter = Fitter(pose.pose_class, members, False).with_noise(noise, pose.gaussian.dst)
+    fits = fitter.run(pose.gaussian), fitter.run(pose.gaussian, flip=True)
+    raw = pose, replace(pose, gaussian=fits[1].gaussian)
+    own, other = (_calibrated(each, members) for each in raw)
+    gap = np.linalg.norm(own.translation - other.translation)
+    if not gap > max(_SAME, 0.1 * float(np.linalg.norm(own.parameters["translation"].std))):
+        return own
+    handicap = fits[1].energy - fits[0].energy
+    handicap = math.copysign(max(abs(handicap) - _LUCK * math.sqrt(len(members.src)), 0.0), handicap)
+    for sign, each, ratio in zip((-1, 1), (own, other), map(_focal_ratio, raw), strict=True):
+        rays = members.src / ratio, members.dst / ratio
+        handicap += sign * _BEHIND * each.pose_class.behind(each.gaussian, *rays, fitter.matches.noise / ratio)
+    if handicap < 0:
+        own, other, handicap = other, own, -handicap
+    return replace(own, twin=other, twin_probability=1 / (1 + math.exp(handicap))) if handicap < _RULED_OUT else own
+
+
+def concluded(pose: Pose, request: Request, members: Matches) -> Pose:
+    """A fit's pose as the caller gets it. A prior with a mean settles what the layout would leave open."""
+    pose_class, noise = pose.pose_class, pose.noise / request.dst_unit
+    if not pose_class.planar:
+        return _calibrated(pose, members)
+    pose.layout, simpler, held = layout_of(pose_class, members, pose.gaussian, noise)
+    if pose.layout == GENERAL or not (request.prior is None or request.prior == "flat"):
+        return _calibrated(pose, members)
+    assert simpler is not None
+    assert held is not None
+    if not pose_class.turning:
+        return replace(pose, gaussian=with_free_epipole(pose_class, pose.gaussian, simpler.gaussian))
+    if pose.layout == PLANAR:
+        return _with_second_motion(pose, held, noise)
+    own = _calibrated(pose, members)
+    turn = _calibrated(replace(pose, pose_class=pose_class.turning, gaussian=simpler.gaussian), members)
+    return replace(own, gaussian=own.pose_class.without_travel(turn.gaussian, own.translation), lens=turn.lens)
+
+
+def left_open(pose: Pose) -> bool:
+    """Whether its layout cannot fix the pose."""
+    return pose.layout == (ROTATION if pose.pose_class.turning else PLANAR)

@@ -1,0 +1,247 @@
+"""The motion of a rigid body between two calibrated views: E = [t]x R on rays, with t of unit length.
+
+In a fit's frames the pose is a fundamental matrix like any other, so only the kernels here know of the cameras.
+"""
+
+import math
+from dataclasses import replace
+
+from ..kernels.algebra import (
+    IDENTITY,
+    ZERO,
+    ZEROS,
+    Mat,
+    Vec,
+    add,
+    add_outer,
+    apply,
+    blend,
+    cofactors,
+    cross,
+    dot,
+    inner,
+    log,
+    times,
+    times_transpose,
+    trace,
+    transpose,
+    uniform,
+    unit,
+    weakest_axis,
+)
+from ..kernels.jit import entry, kernel
+from ..kernels.records import Fit, Setup
+from . import homography, parameters, rotation, unary
+from .affine import propose_plane
+from .five_point import five_point_matrix, five_point_roots, longest
+from .kinds.epipolar import gradients
+from .kinds.epipolar_equations import null_space, row_as_matrix
+from .kinds.relative_pose import RelativePose
+from .parts import across, homogeneous, load_planar, space_rotation, store_planar
+from .rays import (
+    bearing,
+    clear_basis,
+    distinct_columns,
+    drawn_focal,
+    focal_direction,
+    held_focal,
+    normalised,
+    product,
+    set_focal,
+    skew,
+    to_rays,
+    undone,
+)
+
+_FAR = 3e-3  # radians of parallax below which noise may put a point behind a camera: a few pixels
+_START_DRAWS = 16  # one of them is clean nine times in ten when a third of the matches are wrong
+_START_FLOOR = 1e-7  # squared spreads: a smaller residual counts no more, so that a sample's own count little
+_BEHIND = 4.0  # a match behind a camera counts like one that misses by e^2 times as much
+
+
+@kernel
+def _carried(matrix: Mat, src_lift: Mat, dst_lift: Mat) -> Mat:
+    """The same constraint on the points that the lifts start from."""
+    return product(transpose(dst_lift), product(matrix, src_lift))
+
+
+@kernel
+def _motion(essential: Mat) -> tuple[Mat, Vec]:
+    """R and t of the nearest essential matrix. The other rotation is R after half a turn about t."""
+    if not inner(essential, essential) > 0:
+        return IDENTITY, IDENTITY[0]
+    essential = normalised(essential)
+    step = weakest_axis(times_transpose(essential, essential))
+    return space_rotation(product(skew(times(step, -1.0)), essential), 1.0), step
+
+
+@kernel
+def _twisted(turn: Mat, step: Vec) -> Mat:
+    return add_outer(blend(ZEROS, turn, -1.0), times(step, 2.0), apply(transpose(turn), step))
+
+
+@kernel
+def _in_front(fit: Fit, src_lift: Mat, dst_lift: Mat, turn: Mat, step: Vec, count: int, picked: bool) -> int:
+    """How many of the first matches, or of the picks, lie before both cameras, for the better sign of t."""
+    ahead = astern = 0
+    for index in range(count):
+        i = fit.picks[index] if picked else index
+        a, b = apply(turn, bearing(src_lift, fit.block.src, i)), bearing(dst_lift, fit.block.dst, i)
+        normal = cross(a, b)
+        first, second = dot(cross(b, step), normal), dot(cross(a, step), normal)
+        far = (dot(normal, normal) < _FAR**2) & (dot(a, b) > 0)
+        ahead += far | ((first > 0) & (second > 0))
+        astern += far | ((first < 0) & (second < 0))
+    return max(ahead, astern)
+
+
+@kernel
+def _most_in_front(fit: Fit, src_lift: Mat, dst_lift: Mat, essential: Mat, count: int, picked: bool) -> int:
+    """The same for the best of the four motions of an exact essential matrix."""
+    essential = blend(ZEROS, normalised(essential), math.sqrt(2.0))
+    step = unit(longest(transpose(cofactors(essential))))
+    turn = blend(cofactors(essential), product(skew(step), essential), -1.0)
+    return max(
+        _in_front(fit, src_lift, dst_lift, turn, step, count, picked),
+        _in_front(fit, src_lift, dst_lift, _twisted(turn, step), step, count, picked),
+    )
+
+
+@kernel
+def _through_picks(setup: Setup, fit: Fit, log_focal: float) -> int:
+    """Fill `fit.solutions` with the motions that put the first five picks on their lines and in front."""
+    src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
+    src_drop, dst_drop, rows, count = undone(src_lift), undone(dst_lift), fit.equations, 0
+    null_space(fit, 5)
+    span = (
+        _carried(row_as_matrix(rows[5]), src_drop, dst_drop),
+        _carried(row_as_matrix(rows[6]), src_drop, dst_drop),
+        _carried(row_as_matrix(rows[7]), src_drop, dst_drop),
+        _carried(row_as_matrix(rows[8]), src_drop, dst_drop),
+    )
+    for index in range(five_point_roots(fit, span)):
+        essential = five_point_matrix(fit, span, index)
+        if _most_in_front(fit, src_lift, dst_lift, essential, 5, True) == 5:
+            store_planar(fit.solutions[count], normalised(_carried(essential, src_lift, dst_lift)))
+            set_focal(fit.solutions[count], log_focal)
+            count += 1
+    return count
+
+
+@entry
+def solve(setup: Setup, fit: Fit) -> int:
+    return _through_picks(setup, fit, drawn_focal(setup, fit))
+
+
+@kernel
+def _misfit(setup: Setup, fit: Fit, matrix: Mat, log_focal: float, count: int) -> float:
+    """The sum of the logs of Sampson's squares, which needs no noise scale, and a price for each match behind."""
+    src_lift, dst_lift, total = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal), 0.0
+    for i in range(count):
+        distance, by_src = gradients(matrix, homogeneous(fit.block.src, i), homogeneous(fit.block.dst, i))[:2]
+        total += log(distance * distance / (1 + dot(by_src, by_src)) + _START_FLOOR)
+    essential = _carried(matrix, undone(src_lift), undone(dst_lift))
+    return total + _BEHIND * (count - _most_in_front(fit, src_lift, dst_lift, essential, count, False))
+
+
+@entry
+def start(setup: Setup, fit: Fit) -> None:
+    """The best of a few minimal samples, or of a pure turn, on which those are singular.
+
+    The eight-point algorithm would not do: it fails on a plane, and on fewer than eight matches.
+    """
+    count, src_lift, dst_lift = distinct_columns(fit), to_rays(setup, fit, 0, 0.0), to_rays(setup, fit, 1, 0.0)
+    turn = rotation.best_turn(fit, src_lift, dst_lift, count)
+    best, best_focal = normalised(_carried(product(skew(IDENTITY[0]), turn), src_lift, dst_lift)), 0.0
+    least = _misfit(setup, fit, best, best_focal, count)
+    for draw in range(_START_DRAWS if count >= 5 else 0):
+        for index in range(setup.minimal):  # one from each fifth, so that they differ
+            low, high = index % 5 * count // 5, (index % 5 + 1) * count // 5
+            fit.picks[index] = (low + int(uniform(8 * draw + index) * (high - low)) + draw) % count
+        log_focal = drawn_focal(setup, fit)
+        for index in range(_through_picks(setup, fit, log_focal)):
+            matrix = load_planar(fit.solutions[index])
+            misfit = _misfit(setup, fit, matrix, log_focal, count)
+            if misfit < least:
+                least, best, best_focal = misfit, matrix, log_focal
+    store_planar(fit.pose, best)
+    set_focal(fit.pose, best_focal)
+
+
+@entry
+def chart(setup: Setup, fit: Fit) -> float:
+    """Three turns of R and two of t, in radians, then the focal length. The pose has unit norm in the frames."""
+    log_focal = held_focal(setup, fit.pose)
+    src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
+    turn, step = _motion(_carried(load_planar(fit.pose), undone(src_lift), undone(dst_lift)))
+    essential, sideways = product(skew(step), turn), across(step)
+    matrix = _carried(essential, src_lift, dst_lift)
+    factor, matrix = 1 / math.sqrt(inner(matrix, matrix)), normalised(matrix)
+    clear_basis(fit)
+    store_planar(fit.pose, matrix)
+    set_focal(fit.pose, log_focal)
+    for index in range(setup.freedom):
+        if index < 3:
+            move = product(skew(step), product(skew(IDENTITY[index]), turn))
+        elif index < 5:
+            move = product(skew(sideways if index == 3 else cross(step, sideways)), turn)
+        else:  # both rays shrink in x and y, which is to grow in w
+            move = add_outer(add_outer(ZEROS, IDENTITY[2], essential[2]), transpose(essential)[2], IDENTITY[2])
+        move = blend(ZEROS, _carried(move, src_lift, dst_lift), factor)
+        store_planar(fit.basis[index], blend(move, matrix, -inner(move, matrix)))
+    if setup.extras:
+        focal_direction(fit, 5)
+    return 1.0
+
+
+@entry
+def twin(setup: Setup, fit: Fit) -> None:
+    """The other motion that explains the plane nearest to the points: it swaps the plane's normal with the step."""
+    log_focal, count = held_focal(setup, fit.pose), distinct_columns(fit)
+    src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
+    turn, step = _motion(_carried(load_planar(fit.pose), undone(src_lift), undone(dst_lift)))
+    own = _in_front(fit, src_lift, dst_lift, turn, step, count, False)
+    if _in_front(fit, src_lift, dst_lift, _twisted(turn, step), step, count, False) > own:
+        turn = _twisted(turn, step)
+    scatter, pull = ZEROS, ZERO
+    for i in range(count):  # least squares for the plane n in b ~ (R + t n') a
+        a, b = bearing(src_lift, fit.block.src, i), bearing(dst_lift, fit.block.dst, i)
+        lever = cross(b, step)
+        scatter = add_outer(scatter, times(a, dot(lever, lever)), a)
+        pull = add(pull, a, dot(lever, cross(apply(turn, a), b)))
+    scatter = blend(scatter, IDENTITY, 1e-12 * trace(scatter))
+    plane = times(apply(cofactors(scatter), pull), 1 / dot(scatter[0], cofactors(scatter)[0]))
+    # With H = R (I + s n') and n of unit length, H'H - I = n m' + m n', in which m and n can change places.
+    normal, nearness = unit(plane), dot(plane, plane)
+    other = add(times(apply(transpose(turn), step), math.sqrt(nearness)), normal, nearness / 2)
+    mapping = add_outer(turn, step, plane)
+    epipole = apply(mapping, add(times(normal, dot(other, other)), other, -nearness / 2))
+    if dot(epipole, epipole) > 0:
+        store_planar(fit.pose, normalised(_carried(product(skew(unit(epipole)), mapping), src_lift, dst_lift)))
+
+
+_CALIBRATED = RelativePose(
+    name="essential",
+    src_dimension=2,
+    dst_dimension=2,
+    freedom=5,
+    sample=2,
+    kernels={
+        "propose": propose_plane,
+        "unary": unary.unfolded,
+        "solve": solve,
+        "start": start,
+        "chart": chart,
+        "twin": twin,
+    },
+    shears=True,
+    span=0,
+    mirrors=True,
+    can_mirror=False,
+    planar=homography.PLANE,
+    turning=rotation.TURN,
+    readable=(parameters.translation, parameters.rotation),
+)
+MOTION = replace(
+    _CALIBRATED, uncalibrated=replace(_CALIBRATED, freedom=6, extras=1, turning=rotation.TURN.uncalibrated)
+)

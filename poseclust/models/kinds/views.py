@@ -1,0 +1,36 @@
+"""What the classes share whose two sides are both pixels of cameras."""
+
+import numpy as np
+
+from ...inputs.camera import Camera, Cameras
+from ...inputs.validation import check_coordinates, seen_by
+from ...kernels.buffers import Matches, entries, padded
+from ..contract import PoseClass, Prepared
+
+
+def prepare_views(pose_class: PoseClass, matches: Matches, cameras: Cameras) -> Prepared:
+    """Both sides as rays. A second view that is not described is like the first."""
+    first = second = pose_class.first_camera(cameras)
+    if cameras.camera2 is not None:
+        shared = cameras.distortion2 is None and np.shape(cameras.distortion) != ()
+        second = Camera.checked(cameras.camera2, cameras.distortion if shared else cameras.distortion2, "2")
+    elif cameras.distortion2 is not None:
+        second = Camera.checked(cameras.camera, cameras.distortion2, "2")
+    if (first.guessed or second.guessed) and not (first.guessed and np.array_equal(first.matrix, second.matrix)):
+        raise ValueError(
+            "a focal length is learnt only for one camera in both views: give camera=(width, height) and no camera2, "
+            "or use model 'fundamental'"
+        )
+    check_coordinates(matches.src, matches.dst)
+    (src, src_reached), (rays, stretch, reached) = first.rays(matches.src), seen_by(second, matches)
+    hypotheses = matches.hypotheses
+    if hypotheses is not None:
+        planar = np.linalg.inv(second.matrix) @ hypotheses.reshape(-1, 16)[:, entries(2, 2)] @ first.matrix
+        hypotheses = padded(planar)[:, :16].reshape(-1, 4, 4)
+    rays = rays._replace(
+        src=src,
+        src_noise=matches.src_noise / first.focal_length,
+        scales=None if matches.scales is None else matches.scales * (first.focal_length / second.focal_length),
+        hypotheses=hypotheses,
+    )
+    return Prepared(rays, second._replace(src=first), stretch, reached & src_reached)
