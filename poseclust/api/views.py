@@ -12,6 +12,7 @@ from ..bayes.layout import GENERAL, PLANAR, ROTATION, layout_of, with_free_epipo
 from ..field.snapshot import Snapshot
 from ..kernels.buffers import Matches
 from ..kernels.records import Array
+from ..models.rays import FOCAL_SIGMA
 from ..results import Pose
 from .arguments import Request
 
@@ -76,6 +77,16 @@ def _with_second_motion(pose: Pose, members: Matches, noise: float) -> Pose:
     return replace(own, twin=other, twin_probability=1 / (1 + math.exp(handicap))) if handicap < _RULED_OUT else own
 
 
+def _with_free_focal(pose: Pose) -> Pose:
+    """A plane's homography has a motion for every focal length, so what a fit says of that is only its noise."""
+    gaussian = pose.gaussian
+    assert gaussian.extras is not None
+    moves = gaussian.extras[1:, 0]
+    mixing = np.eye(len(moves)) + np.outer(moves, moves) / (moves @ moves) * (FOCAL_SIGMA / np.linalg.norm(moves) - 1)
+    wider = gaussian._replace(root=np.tensordot(mixing, gaussian.root, 1), extras=np.append(0, mixing @ moves)[:, None])
+    return replace(pose, gaussian=wider, twin=pose.twin and _with_free_focal(pose.twin))
+
+
 def concluded(pose: Pose, request: Request, members: Matches) -> Pose:
     """A fit's pose as the caller gets it. A prior with a mean settles what the layout would leave open."""
     pose_class, noise = pose.pose_class, pose.noise / request.dst_unit
@@ -89,7 +100,8 @@ def concluded(pose: Pose, request: Request, members: Matches) -> Pose:
     if not pose_class.turning:
         return replace(pose, gaussian=with_free_epipole(pose_class, pose.gaussian, simpler.gaussian))
     if pose.layout == PLANAR:
-        return _with_second_motion(pose, held, noise)
+        pose = _with_second_motion(pose, held, noise)
+        return _with_free_focal(pose) if pose_class.extras else pose
     own = _calibrated(pose, members)
     turn = _calibrated(replace(pose, pose_class=pose_class.turning, gaussian=simpler.gaussian), members)
     return replace(own, gaussian=own.pose_class.without_travel(turn.gaussian, own.translation), lens=turn.lens)

@@ -108,8 +108,8 @@ def _most_in_front(fit: Fit, src_lift: Mat, dst_lift: Mat, essential: Mat, count
 
 
 @kernel
-def _through_picks(setup: Setup, fit: Fit, log_focal: float) -> int:
-    """Fill `fit.solutions` with the motions that put the first five picks on their lines and in front."""
+def _through_picks(setup: Setup, fit: Fit, log_focal: float, ahead: int) -> int:
+    """Fill `fit.solutions` with the motions that put the first five picks on their lines, and so many in front."""
     src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
     src_drop, dst_drop, rows, count = undone(src_lift), undone(dst_lift), fit.equations, 0
     null_space(fit, 5)
@@ -121,7 +121,7 @@ def _through_picks(setup: Setup, fit: Fit, log_focal: float) -> int:
     )
     for index in range(five_point_roots(fit, span)):
         essential = five_point_matrix(fit, span, index)
-        if _most_in_front(fit, src_lift, dst_lift, essential, 5, True) == 5:
+        if _most_in_front(fit, src_lift, dst_lift, essential, 5, True) >= ahead and inner(essential, essential) > 0:
             store_planar(fit.solutions[count], normalised(_carried(essential, src_lift, dst_lift)))
             set_focal(fit.solutions[count], log_focal)
             count += 1
@@ -130,7 +130,7 @@ def _through_picks(setup: Setup, fit: Fit, log_focal: float) -> int:
 
 @entry
 def solve(setup: Setup, fit: Fit) -> int:
-    return _through_picks(setup, fit, drawn_focal(setup, fit))
+    return _through_picks(setup, fit, drawn_focal(setup, fit), 5)
 
 
 @kernel
@@ -159,7 +159,7 @@ def start(setup: Setup, fit: Fit) -> None:
             low, high = index % 5 * count // 5, (index % 5 + 1) * count // 5
             fit.picks[index] = (low + int(uniform(8 * draw + index) * (high - low)) + draw) % count
         log_focal = drawn_focal(setup, fit)
-        for index in range(_through_picks(setup, fit, log_focal)):
+        for index in range(_through_picks(setup, fit, log_focal, 0)):
             matrix = load_planar(fit.solutions[index])
             misfit = _misfit(setup, fit, matrix, log_focal, count)
             if misfit < least:
