@@ -56,9 +56,7 @@ def posterior(
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
     elif pose_class.turning and start is None and prior is None:  # relief and the turn can trade places
         fitter = Fitter(pose_class, matches, mirrors)
-        fit = min(
-            fit, fitter.run(fit.gaussian, flip=True), key=lambda each: each.energy if matches.noise else each.noise
-        )
+        fit = fitter.likelier([fit, fitter.run(fit.gaussian, flip=True)])
     if prior == "flat" and (fit.unfixed or not abs(fit.isotropic) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)
     return fit

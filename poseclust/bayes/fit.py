@@ -130,8 +130,10 @@ class Fitter(NamedTuple):
         return Fit(gaussian, learnt, src_share, thin, *report)
 
     def best_of(self, starts: list[Gaussian]) -> Fit:
+        return self.likelier([self.run(start) for start in starts])
+
+    def likelier(self, fits: list[Fit]) -> Fit:
         """The fit with the highest posterior. They are compared under one noise, the least that any of them shows."""
-        fits = [self.run(start) for start in starts]
         if len(fits) == 1:
             return fits[0]
         judge = self.with_noise(min(fit.noise for fit in fits), fits[0].gaussian.dst)
@@ -185,7 +187,9 @@ def _prior_frames(pose_class: PoseClass, prior: Prior, own: Gaussian, matches: M
         src = Frame(tuple(corners.mean(axis=0)), math.sqrt(corners.var(axis=0).mean() / 3) or src.scale)
     elif isinstance(prior, Near) and pose_class.sample and not np.ptp(matches.src, axis=0).any():
         raise ValueError("prior Near needs a region when the src points have no extent: give the image's corners")
-    return src, dst._replace(scale=src.scale) if pose_class.same_scale else dst
+    return src, dst._replace(scale=src.scale) if pose_class.scales_dst and (
+        pose_class.same_scale or own.dst.scale == own.src.scale
+    ) else dst
 
 
 def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:

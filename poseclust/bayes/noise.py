@@ -45,7 +45,7 @@ def noise_cost(setup: Setup, noise: Noise) -> float:
 @kernel
 def src_noise(noise: Noise) -> float:
     """The variance of src, relative to `noise.variance`."""
-    return noise.src_share / (noise.zoom * noise.zoom) if noise.src_share else 0.0
+    return noise.src_share / (noise.zoom * noise.zoom if noise.zoom > 0 else 1.0)  # one dst point shows no zoom
 
 
 @kernel
