@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ..clusters.filtering import coherent
 from ..field.filter import near_copies
 from ..field.settings import MRF
+from ..inputs.camera import Cameras
 from ..inputs.validation import as_matches, whole_number
 from ..kernels.records import Array
 from ..results import Clustering, Pose
@@ -23,14 +24,17 @@ def find_poses(
     *,
     noise: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
+    src_noise: float | None = None,
     threshold: float | None = None,
     scores: ArrayLike | None = None,
     scales: ArrayLike | None = None,
     angles: ArrayLike | None = None,
     prior: Any = None,
     reflection: bool | None = None,
-    camera: ArrayLike | None = None,
+    camera: Any = None,
     distortion: ArrayLike | None = None,
+    camera2: Any = None,
+    distortion2: ArrayLike | None = None,
     hypotheses: ArrayLike | None = None,
     max_poses: int | None = None,
     method: str = "icm",
@@ -44,12 +48,14 @@ def find_poses(
     src, dst : (n, 2) or (n, 3) array_like
         Row i of `src` is matched to row i of `dst`. Any units.
     model : str
-        "translation", "rigid", "similarity" or "affine" (2D or 3D); "homography" or "fundamental" (2D); "pnp" (3D
-        to pixels); or "auto", which gives each pose the simplest of the first five that the evidence allows.
+        A pose class, such as "similarity", "homography", "fundamental" or "pnp"; docs/conventions.md lists them. Or
+        "auto", which gives each pose the one of translation, rigid, similarity, affine and homography that fits best.
     noise : float or (n,) array_like, optional
         Standard deviation of `dst` along one axis. It is learnt for each pose when absent.
     noise_covariance : (d, d) or (n, d, d) array_like, optional
         In place of `noise`.
+    src_noise : float, optional
+        Standard deviation of `src` along one axis, in its own units. Given alone, it says that `dst` is exact.
     threshold : float, optional
         No inlier lies farther than this from its pose, in `dst` units.
     scores : (n,) array_like, optional
@@ -57,11 +63,14 @@ def find_poses(
     scales, angles : (n,) array_like, optional
         Keypoint size ratio dst / src, and turn in radians from +x towards +y. Either may be poor.
     prior : Pose, "flat" or a prior from `poseclust.bayes`, optional
-        Joins each posterior; a pose that conflicts with it loses odds.
+        Joins each posterior; a pose that it contradicts is dropped. See `Pose.drifted` for tracking.
     reflection : bool, optional
         Whether a pose may mirror. By default affine maps and homographies may, and the rest may not.
     camera, distortion : (3, 3) and (4, 5, 8 or 12,) array_like, optional
-        For "pnp": the camera matrix, which it needs, and OpenCV's distortion coefficients.
+        For "essential", "rotation" and "pnp", which need a camera: its matrix and OpenCV's distortion coefficients.
+        `camera` may also be one of COLMAP's, as (model, params), or (width, height) to learn the focal length.
+    camera2, distortion2 : optional
+        The same for the second of two views; by default, the first's.
     hypotheses : (n, 3, 3) or (n, 4, 4) array_like, optional
         A starting pose for each match, in place of the one that its neighbours vote for.
     max_poses : int, optional
@@ -83,8 +92,10 @@ def find_poses(
     ValueError
         For malformed input, naming the argument and the row.
     """
-    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses)
-    request = suggest_prior(resolve(matches, model, camera, distortion, reflection, prior), prior)
+    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses, src_noise)
+    request = suggest_prior(
+        resolve(matches, model, Cameras(camera, distortion, camera2, distortion2), reflection, prior), prior
+    )
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     return cluster(request, request.options(threshold, method, seed, mrf, lazy=False), most)
 
@@ -96,14 +107,17 @@ def find_pose(
     *,
     noise: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
+    src_noise: float | None = None,
     threshold: float | None = None,
     scores: ArrayLike | None = None,
     scales: ArrayLike | None = None,
     angles: ArrayLike | None = None,
     prior: Any = None,
     reflection: bool | None = None,
-    camera: ArrayLike | None = None,
+    camera: Any = None,
     distortion: ArrayLike | None = None,
+    camera2: Any = None,
+    distortion2: ArrayLike | None = None,
     hypotheses: ArrayLike | None = None,
     method: str = "icm",
     seed: int = 0,
@@ -114,8 +128,8 @@ def find_pose(
     This is `find_poses`, whose arguments it takes, visiting the best-scored matches first and stopping once the rest
     are unlikely to hold a stronger pose. The inliers are `Pose.indices`.
     """
-    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses)
-    request = resolve(matches, model, camera, distortion, reflection, prior)
+    matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses, src_noise)
+    request = resolve(matches, model, Cameras(camera, distortion, camera2, distortion2), reflection, prior)
     if prior is not None:
         request = suggest_prior(request, prior)
     # Under a prior the strongest cluster may not be the best one, so all are needed.
@@ -131,17 +145,20 @@ def fit_pose(
     *,
     noise: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
+    src_noise: float | None = None,
     prior: Any = None,
     reflection: bool | None = None,
-    camera: ArrayLike | None = None,
+    camera: Any = None,
     distortion: ArrayLike | None = None,
+    camera2: Any = None,
+    distortion2: ArrayLike | None = None,
     method: str = "relinearised",
 ) -> Pose:
     """The posterior of a pose, given matches that are all trusted.
 
     Parameters
     ----------
-    src, dst, model, noise, noise_covariance, reflection, camera, distortion
+    src, dst, model, noise, noise_covariance, src_noise, reflection, camera, distortion, camera2, distortion2
         As for `find_poses`. Every row counts, repeated or not.
     prior : Pose, "flat" or a prior from `poseclust.bayes`, optional
         The default expects little shear or perspective over the spread of the points. With a prior that has a mean,
@@ -152,10 +169,18 @@ def fit_pose(
     Raises
     ------
     ValueError
-        For malformed input, too few matches, or matches that cannot fix the pose under a flat prior.
+        For malformed input, too few matches, matches that cannot fix the pose under a flat prior, or matches that
+        clearly contradict the prior.
     """
     return fit_trusted(
-        resolve(as_matches(src, dst, noise, noise_covariance), model, camera, distortion, reflection, prior), method
+        resolve(
+            as_matches(src, dst, noise, noise_covariance, src_noise=src_noise),
+            model,
+            Cameras(camera, distortion, camera2, distortion2),
+            reflection,
+            prior,
+        ),
+        method,
     )
 
 
@@ -180,7 +205,7 @@ def filter_matches(
         raise ValueError(
             f"src and dst must both be 2D or both be 3D; got shapes {matches.src.shape} and {matches.dst.shape}"
         )
-    request = resolve(matches, "affine", None, None, None, None)
+    request = resolve(matches, "affine", Cameras(), None, None)
     options = request.options(None, method, seed, mrf, lazy=False)
     problem = prepared(request, options)
     if problem.size > request.pose_class.minimal and (stand_ins := near_copies(problem)) is not None:

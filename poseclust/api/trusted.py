@@ -1,19 +1,26 @@
 """From matches that are trusted, or that a cluster holds, to a `Pose`."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
-from ..bayes import degeneracy
-from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, fit_class
+from ..bayes import NearlyAffine, degeneracy
+from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, Fitter, fit_class
 from ..bayes.relinearised import ASSUMED_NOISE
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
-from ..kernels.constants import LEAST_ISOTROPY
+from ..kernels.constants import LEAST_ISOTROPY, LEAST_NOISE
 from ..models import PoseClass
 from ..models.gaussian import Gaussian
 from ..results import Pose
 from .arguments import Request
+from .views import concluded, left_open
+
+CONTRADICTED = (
+    "the matches clearly contradict the prior; if the pose may have changed, allow for that with Pose.drifted"
+)
+_CONTRADICTION = 20.0  # nats beyond what a true prior costs, which it passes about once in 10^7 times
 
 
 class Undetermined(ValueError):
@@ -47,17 +54,35 @@ def posterior(
         fit = fit_to(pressed)
     elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
-    elif pose_class.planar and (prior is None or prior == "flat"):
-        wider = degeneracy.with_free_epipole(pose_class, matches, fit.gaussian, fit.noise)
-        fit = fit._replace(gaussian=wider, unfixed=2) if wider else fit
+    elif pose_class.turning and start is None and prior is None:  # relief and the turn can trade places
+        fitter = Fitter(pose_class, matches, mirrors)
+        fit = fitter.likelier([fit, fitter.run(fit.gaussian, flip=True)])
     if prior == "flat" and (fit.unfixed or not abs(fit.isotropic) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)
     return fit
 
 
+def conflict(request: Request, pose_class: PoseClass, matches: Matches, start: Gaussian) -> float:
+    """The nats by which the matches and the prior fit worse together than apart, beyond what is usual.
+
+    Infinite where a belief about the pose's place is clearly wrong: a compromise would be far from both.
+    """
+    prior, mirrors = request.prior, request.allows_mirrors(pose_class)
+    spare = len(matches.src) * pose_class.constraints - pose_class.freedom
+    if prior is None or isinstance(prior, str) or spare < (0 if matches.noise else pose_class.freedom):
+        return 0.0
+    alone = fit_class(pose_class, matches, mirrors, "flat", start=start)
+    if not matches.noise:
+        matches = matches._replace(noise=max(alone.noise, LEAST_NOISE * alone.gaussian.dst.scale))
+        alone = fit_class(pose_class, matches, mirrors, "flat", start=alone.gaussian)
+    together = fit_class(pose_class, matches, mirrors, prior, start=start, dst_unit=request.dst_unit)
+    excess = max(together.energy - alone.energy - pose_class.freedom, 0.0)
+    return math.inf if excess > _CONTRADICTION and not isinstance(prior, NearlyAffine) else excess
+
+
 def _refuse_mirror(request: Request, pose_class: PoseClass, fit: Fit) -> None:
     matches = request.matches
-    if fit.misfit > len(matches.src) * 10 or (not matches.noise and fit.noise > 0.2 * fit.gaussian.dst.scale):
+    if fit.energy > len(matches.src) * 10 or (not matches.noise and fit.noise > 0.2 * fit.gaussian.dst.scale):
         mirrored = fit_class(pose_class, matches._replace(noise=0.0), True)
         upright = fit_class(pose_class, matches._replace(noise=0.0), False)
         if mirrored.isotropic < 0 and mirrored.noise < 0.05 * upright.noise and len(matches.src) > pose_class.minimal:
@@ -82,7 +107,8 @@ def fit_trusted(request: Request, method: str) -> Pose:
             f"fitting a {pose_class.name} needs at least {fewest} match{'es' * (fewest > 1)}{advice}; got {count}"
         )
     if request.reached is not None and not request.reached.all():
-        raise ValueError(f"dst row {request.reached.argmin()} lies where the lens distortion cannot be undone")
+        side = "src or dst" if request.lens and request.lens.src else "dst"
+        raise ValueError(f"{side} row {request.reached.argmin()} lies where the lens distortion cannot be undone")
     try:
         if request.auto:
             pose_class = degeneracy.choose_class(matches, request.reflection)
@@ -91,11 +117,16 @@ def fit_trusted(request: Request, method: str) -> Pose:
         refuse_coordinates(matches)
     if pose_class.can_mirror and not request.allows_mirrors(pose_class):
         _refuse_mirror(request, pose_class, fit)
+    if conflict(request, pose_class, matches, fit.gaussian) == math.inf:
+        raise ValueError(CONTRADICTED)
     learnt = count * pose_class.constraints > pose_class.freedom or (isinstance(prior, Earlier) and prior.spare)
     source = "given" if matches.noise else "learnt" if learnt else "assumed"
     pose = Pose(
         pose_class, fit.gaussian, fit.noise * request.dst_unit, source, np.arange(count), None, request.lens,
-        steps=fit.steps, converged=fit.converged,
+        steps=fit.steps, converged=fit.converged, src_share=fit.src_share,
     )  # fmt: skip
-    flat_target = pose_class.needs_camera and prior is None and fit.thin
-    return with_twin(pose, request, matches) if flat_target else pose
+    flat_target = pose_class.projects and prior is None and fit.thin
+    pose = concluded(with_twin(pose, request, matches) if flat_target else pose, request, matches)
+    if prior == "flat" and left_open(pose):
+        raise _undetermined(pose_class)
+    return pose

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.buffers import Matches, entries, padded, record_from, write_covariances
-from ..kernels.records import PLAIN_ROWS, WEIGHTED_ROWS, Array, Posterior, Setup
+from ..kernels.records import EXTRA, PLAIN_ROWS, WEIGHTED_ROWS, Array, Posterior, Setup
 from ..kernels.records import Fit as FitRecord
 from ..models import PoseClass
 from ..models.gaussian import Frame, Gaussian
@@ -38,12 +38,13 @@ Prior = None | str | NearlyAffine | Near | MatrixNormal | Earlier
 class Fit(NamedTuple):
     gaussian: Gaussian
     noise: float
+    src_share: float
     thin: bool  # src has an axis with little spread
     steps: int
     converged: bool
     unfixed: int  # directions that the matches leave open
     isotropic: float
-    misfit: float  # negative log posterior at the mean, less constants
+    energy: float  # negative log posterior at the mean, less constants
     occam: float
 
 
@@ -88,6 +89,8 @@ class Fitter(NamedTuple):
         if start is not None:
             fit = fits.view(np.recarray)[0]
             fit.pose.flat = padded(start.mean)
+            if start.extras is not None:
+                fit.pose[EXTRA, : start.extras.shape[1]] = start.extras[0]
             for side, frame in enumerate((start.src, start.dst)):
                 fit.frames[side, : len(frame.centre)], fit.frames[side, 3] = frame
             fit.hand = -1 if self.reflection and np.linalg.det(start.mean[:-1, : len(start.mean) - 1]) < 0 else 1
@@ -109,7 +112,7 @@ class Fitter(NamedTuple):
             Task.dtype,
         )
         if noise[1]:
-            tasks["noise"], tasks["noise_count"] = noise
+            tasks["noise"], tasks["noise_count"], tasks["src_noise"] = *noise, matches.src_noise
         if start is not None:
             zoom = math.sqrt(matches.dst.var(axis=0).mean() / (local.var(axis=0).mean() or 1)) / start.dst.scale
             tasks["model"]["zoom"] = zoom
@@ -123,17 +126,19 @@ class Fitter(NamedTuple):
         report = fit_matches(setups, fits, tasks, matches.src, matches.dst, points, members, rows, centre, posteriors)
         if report[0] < 0:
             raise BadCoordinate
-        _, gaussian, learnt, _, thin = read_posterior(self.pose_class, posteriors, 0)
-        return Fit(gaussian, learnt, thin, *report)
+        _, gaussian, learnt, src_share, thin = read_posterior(self.pose_class, posteriors, 0)
+        return Fit(gaussian, learnt, src_share, thin, *report)
 
     def best_of(self, starts: list[Gaussian]) -> Fit:
+        return self.likelier([self.run(start) for start in starts])
+
+    def likelier(self, fits: list[Fit]) -> Fit:
         """The fit with the highest posterior. They are compared under one noise, the least that any of them shows."""
-        fits = [self.run(start) for start in starts]
         if len(fits) == 1:
             return fits[0]
         judge = self.with_noise(min(fit.noise for fit in fits), fits[0].gaussian.dst)
         return min(
-            fits, key=lambda fit: np.nan_to_num(judge.run(fit.gaussian, 0).misfit, nan=math.inf) + _behind(self, fit)
+            fits, key=lambda fit: np.nan_to_num(judge.run(fit.gaussian, 0).energy, nan=math.inf) + _behind(self, fit)
         )
 
     def with_noise(self, learnt: float, dst: Frame) -> "Fitter":
@@ -143,7 +148,7 @@ class Fitter(NamedTuple):
 def _behind(fitter: Fitter, fit: Fit) -> float:
     """A prohibitive cost if a camera pose has points behind it."""
     depths = fit.gaussian.src.homogeneous(fitter.matches.src) @ fit.gaussian.mean[-1]
-    return 1e100 if fitter.pose_class.needs_camera and not depths.min() > 0 else 0.0
+    return 1e100 if fitter.pose_class.projects and not depths.min() > 0 else 0.0
 
 
 @cache
@@ -182,7 +187,9 @@ def _prior_frames(pose_class: PoseClass, prior: Prior, own: Gaussian, matches: M
         src = Frame(tuple(corners.mean(axis=0)), math.sqrt(corners.var(axis=0).mean() / 3) or src.scale)
     elif isinstance(prior, Near) and pose_class.sample and not np.ptp(matches.src, axis=0).any():
         raise ValueError("prior Near needs a region when the src points have no extent: give the image's corners")
-    return src, dst._replace(scale=src.scale) if pose_class.same_scale else dst
+    return src, dst._replace(scale=src.scale) if pose_class.scales_dst and (
+        pose_class.same_scale or own.dst.scale == own.src.scale
+    ) else dst
 
 
 def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
@@ -223,18 +230,22 @@ def fit_class(
     """The posterior of one class. `dst_unit` is how many of the user's dst units one of `matches.dst` is."""
     fitter = Fitter(pose_class, matches, reflection, 1.0 if prior is None else 0.0)
     plain = prior is None or isinstance(prior, str)
-    if plain and method == METHODS[0] and start is None and not pose_class.needs_camera:
+    if plain and method == METHODS[0] and start is None and not pose_class.projects:
         fit = fitter.run()
         # Few noisy matches can look mirrored by chance, and mirrors are rare.
-        if (fit.isotropic > 0 and fit.converged) or not pose_class.shears or prior is not None:
+        if (
+            (fit.isotropic > 0 and fit.converged)
+            or not (pose_class.shears and pose_class.maps_points)
+            or prior is not None
+        ):
             return fit
         upright = fitter._replace(reflection=False)
         other = upright.run(fit.gaussian._replace(mean=np.eye(len(fit.gaussian.mean))))
-        return other if other.misfit < fit.misfit + 5 and other.noise <= fit.noise * 1.001 else fit
+        return other if other.energy < fit.energy + 5 and other.noise <= fit.noise * 1.001 else fit
 
-    own = start or fitter.run(most_steps=0 if pose_class.needs_camera else _MOST_STEPS).gaussian
+    own = start or fitter.run(most_steps=0 if pose_class.projects else _MOST_STEPS).gaussian
     enough = len(matches.src) >= pose_class.minimal
-    starts = _camera_starts(fitter, own) if pose_class.needs_camera and start is None and enough else [own]
+    starts = _camera_starts(fitter, own) if pose_class.projects and start is None and enough else [own]
     if not (prior is None or isinstance(prior, str)):
         src, dst = _prior_frames(pose_class, prior, own, matches)
         if isinstance(prior, Earlier):

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from . import options
 from .numbers import parse_lens
 from .outputs import Outputs
-from .report import print_result, summary
+from .report import print_matches, print_result, summary
 from .running import Status
 from .terminal import examples, say
 
@@ -33,9 +33,12 @@ def find(
     ],
     model: options.Model = "homography",
     noise: options.Noise = None,
+    src_noise: options.SrcNoise = None,
     threshold: options.Threshold = None,
     camera: options.Camera = None,
     distortion: options.Distortion = None,
+    camera2: options.Camera2 = None,
+    distortion2: options.Distortion2 = None,
     reflection: options.Reflection = None,
     max_poses: options.MaxPoses = None,
     method: options.Method = "icm",
@@ -82,8 +85,16 @@ def find(
     from ..io.writing import line_dropper
     from .many import find_all
 
-    stated = {"noise": noise, "threshold": threshold, "reflection": reflection, "max_poses": max_poses}
-    settings: dict[str, Any] = {"method": method, "seed": seed} | parse_lens(camera, distortion)
+    stated = {
+        "noise": noise,
+        "src_noise": src_noise,
+        "threshold": threshold,
+        "reflection": reflection,
+        "max_poses": max_poses,
+    }
+    settings: dict[str, Any] = (
+        {"method": method, "seed": seed} | parse_lens(camera, distortion) | parse_lens(camera2, distortion2, "2")
+    )
     settings |= {name: value for name, value in stated.items() if value is not None}
     check_options(model, settings)
     if len(matches) > 1 and (pair or table or inliers):
@@ -94,7 +105,9 @@ def find(
         for path in matches
     ]
     outputs = Outputs(as_json, output, table, inliers, field, overwrite)
-    outputs.check([camera, distortion, *(features or ()), *(path for each in inputs for path in each.paths)])
+    outputs.check(
+        [camera, distortion, camera2, distortion2, *(features or ()), *(path for each in inputs for path in each.paths)]
+    )
     first = inputs[0]
     if inliers is not None:
         line_dropper(first.source)
@@ -115,7 +128,14 @@ def _deliver(matches: "MatchSet", result: "Clustering", outputs: Outputs) -> Sta
     labels, overwrite = result.labels, outputs.overwrite
     writers: dict[str, Callable[[str], None]] = {
         "--output": lambda path: save_result(path, result, field=outputs.field),
-        "--table": lambda path: write_table(path, matches, labels, result.probabilities, overwrite=overwrite),
+        "--table": lambda path: write_table(
+            path,
+            matches,
+            labels,
+            result.probabilities,
+            report=result.report(matches.src, matches.dst, noise=matches.noise),
+            overwrite=overwrite,
+        ),
         "--inliers": lambda path: write_inliers(path, [(matches, labels)], overwrite=overwrite),
     }
     # Writers read the input again, so the one that replaces it goes last.
@@ -127,4 +147,7 @@ def _deliver(matches: "MatchSet", result: "Clustering", outputs: Outputs) -> Sta
     if outputs.take_stdout:
         say(summary(result))
         return Status.FOUND if result.poses else Status.NOTHING
-    return print_result(result, matches.src, matches.dst, as_json=outputs.as_json, field=outputs.field)
+    status = print_result(result, matches.src, matches.dst, as_json=outputs.as_json, field=outputs.field)
+    if len(result.poses) == 1 and not outputs.as_json:
+        print_matches(result.poses[0], matches)
+    return status

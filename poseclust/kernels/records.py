@@ -105,6 +105,7 @@ class Setup(Record):
     # The call, in normalised units.
     seed: int
     known_variance: float  # 0 when the noise is learnt
+    known_src_variance: float
     # The data.
     frames: Annotated[Array, (2, 4)]  # centre and scale of src and of dst: user = scale * normalised + centre
     spreads: Annotated[Array, (2,)]  # of normalised src and dst, along a typical axis
@@ -143,6 +144,7 @@ class Noise(Record):
     """How the matches of one pose miss it, in the pose's own frames."""
 
     variance: float  # of the Gaussian with the same median
+    floor: float  # a variance that is known to be there, as stated or by rounding
     tail: float  # 1 / the Student-t's degrees of freedom
     src_share: float  # of the variance
     zoom: float  # the spread of dst over that of src

@@ -1,0 +1,154 @@
+"""The pose that the caller's threshold, or the median, vouches for, and every match within that distance of it."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from ..api import find_pose
+from ..inputs.validation import check_coordinates
+from ..kernels.records import Array
+from ..results import Pose
+from .constants import LMEDS, RHO, USAC_PROSAC
+from .task import Answer, Task
+
+_WIDE = 1e-3  # total variance, in normalised coordinates, above which a pose may rest on its prior
+_SIGMAS = 4.0  # standard deviations of the noise in a threshold that suits it
+_STRAYS = 0.1  # the share of a mask that the engine may have left out of its fit
+_MOST_REFITS, _PROGRESS = 20, 0.99  # a refit must bring the median down to this share
+_MEDIANS, _LEAST_REACH = 2.5 * 1.4826, 1e-3  # how far LMEDS reaches in OpenCV
+_ASTRAY = 0.25  # a median distance over this share of the points' spread shows that most matches are wrong
+
+
+def trusted(task: Task) -> Answer | None:
+    """The fit to every match."""
+    check_coordinates(task.src, task.dst)
+    rows = np.arange(len(task.src))
+    pose = task.fit(rows)
+    return None if pose is None else Answer(pose, rows)
+
+
+def _without_worst(task: Task, rows: Array) -> tuple[Pose | None, Array]:
+    """The fit that gains most by losing one row. Among few, a wrong match pulls the fit, and need not be farthest."""
+    fits = [(task.fit(rest), rest) for rest in (np.delete(rows, index) for index in range(len(rows)))]
+    return min(fits, key=lambda each: task.misfit(*each))
+
+
+def _median(task: Task, pose: Pose) -> float:
+    return np.partition(task.distances(pose), task.majority - 1)[task.majority - 1]
+
+
+def _vouched_for(task: Task, fewest: int) -> Iterator[Pose]:
+    """The fit to every match, then to the nearest ones, down to `fewest`."""
+    rows = np.arange(len(task.src))
+    pose = task.fit(rows)
+    if pose is not None:
+        yield pose
+    if task.few:
+        while len(rows) > fewest:
+            pose, rows = _without_worst(task, rows)
+            if pose is not None:
+                yield pose
+        return
+    median = math.inf
+    for _ in range(_MOST_REFITS):
+        if pose is None or not (nearer := _median(task, pose)) < _PROGRESS * median:
+            return
+        median, pose = nearer, task.fit(task.distances(pose).argpartition(fewest - 1)[:fewest])
+        if pose is not None:
+            yield pose
+
+
+def _needs_refit(task: Task, answer: Answer) -> bool:
+    """The engine discounts its farthest matches and may pass over some, which is the better fit among many."""
+    pose, rows = answer
+    if pose.log_odds is None:
+        return not np.array_equal(np.sort(pose.indices), rows)
+    return len(rows) >= task.majority and (task.few or len(rows) - len(pose.indices) > _STRAYS * len(rows))
+
+
+def _settled(task: Task, answer: Answer, judge: Callable[[Pose], Answer]) -> Answer:
+    """Least squares on the rows that the caller calls inliers, as long as that loses none."""
+    for _ in range(_MOST_REFITS):
+        pose = task.fit(answer.rows) if _needs_refit(task, answer) else None
+        if pose is None or task.misfit(pose, answer.rows) > task.misfit(answer.pose, answer.rows):
+            break
+        if len((refitted := judge(pose)).rows) < len(answer.rows):
+            break
+        answer = refitted
+    return answer
+
+
+def _found(task: Task, **search: Any) -> Pose | None:
+    pose = find_pose(task.src, task.dst, task.model, **search, **task.lens)
+    wide = pose is not None and np.vdot(pose.gaussian.root, pose.gaussian.root) > _WIDE
+    return None if pose is None or (wide and task.collapsed(pose.indices)) else pose
+
+
+def _held(answer: Answer | None) -> int:
+    return 0 if answer is None else len(answer.rows)
+
+
+def _better(task: Task, best: Answer | None, pose: Pose | None, threshold: float, fewest: int) -> Answer | None:
+    """The pose with its rows if it holds `fewest`, and more than `best` does; else `best`."""
+    answer = None if pose is None else task.within(pose, threshold)
+    return answer if _held(answer) >= max(fewest, _held(best) + 1) else best
+
+
+def _by_threshold(task: Task, threshold: float, **search: Any) -> Answer | None:
+    """Of the engine's poses and the fits to a majority, the one that holds most; the earliest where they tie."""
+    search["threshold"] = threshold
+    first = _found(task, **search)
+    best = _better(task, None, first, threshold, task.minimal)
+    enough = len(task.src) if task.few else task.majority
+    loose = first is None or _SIGMAS * first.noise > 2 * threshold
+    if _held(best) < len(task.src) and (task.few or loose):  # the threshold tells of the noise, which is evidence too
+        second = _found(task, noise=threshold / _SIGMAS, **search)
+        best = _better(task, best, second and task.fit(second.indices), threshold, task.minimal)
+        if _held(best) < enough:
+            for pose in _vouched_for(task, task.majority if _held(best) < task.majority else len(task.src)):
+                best = _better(task, best, pose, threshold, task.majority)
+                if _held(best) >= len(pose.indices):
+                    break
+    return None if best is None else _settled(task, best, lambda pose: task.within(pose, threshold))
+
+
+def _within_reach(task: Task, pose: Pose) -> Answer:
+    """OpenCV's rule. Its median is that of a minimal sample's pose; a fit leaves less, by its degrees of freedom."""
+    fitted = len(pose.indices)
+    shrinkage = math.sqrt(max(fitted - task.minimal, 1) / fitted)
+    reach = _MEDIANS * (1 + 5 / (len(task.src) - task.minimal)) * _median(task, pose) / shrinkage
+    return task.within(pose, max(reach, _LEAST_REACH))
+
+
+def _by_median(task: Task, seed: int) -> Answer | None:
+    """The engine's pose, unless it holds no majority or a fit to one has a far smaller median."""
+    pose = _found(task, seed=seed)
+    minority = pose is None or len(pose.indices) < task.majority
+    if minority or not task.few:  # the nearest of a few matches always fit far better than all do
+        # Any pose holds a minimal sample, so the median says something only of a larger majority.
+        fewest = task.majority if task.majority > task.minimal else len(task.src)
+        fitted = min(_vouched_for(task, fewest), key=lambda each: _median(task, each), default=None)
+        median = math.inf if fitted is None else _median(task, fitted)
+        if pose is not None and minority and median > _ASTRAY * task.dst.std(axis=0).max():
+            return Answer(pose, pose.indices)
+        if pose is None or minority or median < _median(task, pose) / 2:
+            pose = fitted
+    return None if pose is None else _settled(task, _within_reach(task, pose), lambda each: _within_reach(task, each))
+
+
+def robust(task: Task, method: int, threshold: float, seed: int = 0) -> Answer | None:
+    """What a robust method returns. As in OpenCV, a minimal input is trusted, and NaN or infinity is an outlier."""
+    if not math.isfinite(np.vdot(task.src, task.src) + np.vdot(task.dst, task.dst)):
+        rows = np.flatnonzero(np.isfinite(np.hstack([task.src, task.dst])).all(axis=1))
+        finite = task._replace(src=task.src[rows], dst=task.dst[rows])
+        check_coordinates(finite.src, finite.dst)
+        answer = robust(finite, method, threshold, seed) if len(rows) >= task.minimal else None
+        return answer and Answer(answer.pose, rows[answer.rows])
+    if len(task.src) <= task.minimal:
+        return trusted(task)
+    if method == LMEDS:
+        return _by_median(task, seed)
+    scores = np.arange(len(task.src), 0.0, -1) if method in (RHO, USAC_PROSAC) else None  # these expect the best first
+    return _by_threshold(task, threshold, scores=scores, seed=seed)
