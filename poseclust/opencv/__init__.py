@@ -12,6 +12,7 @@ from . import constants, installed
 from .affine import estimateAffine2D as estimateAffine2D
 from .affine import estimateAffine3D as estimateAffine3D
 from .affine import estimateAffinePartial2D as estimateAffinePartial2D
+from .essential import findEssentialMat as findEssentialMat
 from .fundamental import findFundamentalMat as findFundamentalMat
 from .homography import findHomography as findHomography
 from .keypoints import KeypointMatches as KeypointMatches

@@ -24,21 +24,36 @@ def _warped(homography: Array, points: Array) -> Array:
         return mapped[:, :2] / mapped[:, 2:]
 
 
-def seen_through(matrix: Any, distortion: Any, src: Array, dst: Array, usac: bool) -> Task:
-    """The matches before this camera. Outside USAC, OpenCV reads only its focal lengths and its centre."""
+def _read(matrix: Any, distortion: Any, skewed: bool) -> tuple[Camera, Array | None]:
+    """The camera with an upright sensor, and the homography to the pixels of its tilted one, if it has one."""
     if matrix is None:
         raise ValueError("cameraMatrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]; the camera is not estimated")
     matrix = as_floats("cameraMatrix", matrix)
-    if matrix.shape == (3, 3) and not usac:
+    if matrix.shape != (3, 3):  # `Camera` would take two numbers for a picture's size
+        raise ValueError(f"cameraMatrix must be a finite 3x3 matrix; got {matrix.tolist()}")
+    if not skewed:
         matrix[0, 1], matrix[1, 0], matrix[2, 2] = 0, 0, 1
     distortion = np.zeros(4) if distortion is None else as_floats("distCoeffs", distortion).ravel()
     tilted = len(distortion) == 14 and np.isfinite(distortion).all() and distortion[12:].any()
     camera = Camera.checked(matrix, distortion[:12] if tilted else distortion)
+    return camera, matrix @ _tilt(*distortion[12:]) @ np.linalg.inv(matrix) if tilted else None
+
+
+def rays_of(matrix: Any, distortion: Any, pixels: Array) -> tuple[Array, float]:
+    """Normalised coordinates, NaN where the lens reaches no such pixel, and the mean of the two focal lengths."""
+    camera, tilt = _read(matrix, distortion, skewed=False)
+    with np.errstate(invalid="ignore"):  # rows that are not finite stay so
+        rays, reached = camera.rays(pixels if tilt is None else _warped(np.linalg.inv(tilt), pixels))
+    return np.where(reached[:, None], rays, np.nan), float(np.abs(camera.matrix.diagonal()[:2]).mean())
+
+
+def seen_through(matrix: Any, distortion: Any, src: Array, dst: Array, usac: bool) -> Task:
+    """The matches before this camera. Outside USAC, OpenCV reads only its focal lengths and its centre."""
+    camera, tilt = _read(matrix, distortion, skewed=usac)
     lens = {"camera": camera.matrix, "distortion": camera.distortion}
     task = Task("pnp", 3 if usac else 4, src, dst, lens=lens)  # three matches allow up to four poses
-    if not tilted:
+    if tilt is None:
         return task
-    tilt = matrix @ _tilt(*distortion[12:]) @ np.linalg.inv(matrix)
 
     def on_the_sensor(pose: Pose, points: Array, upright: Array) -> Array:
         return np.linalg.norm(_warped(tilt, pose.transform(points)) - _warped(tilt, upright), axis=1)

@@ -11,6 +11,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from poseclust.cli.journal import Journal
+from poseclust.inputs.lenses import MODELS
 from poseclust.io.verification import job, table
 
 Kind = pycolmap.TwoViewGeometryConfiguration
@@ -170,6 +171,8 @@ def test_known_cameras_give_the_pose_that_colmap_reads_from_the_matrix(verified)
         ("RADIAL", (800, 500, 400, -0.1, 0.05)),
         ("OPENCV", (800, 820, 500, 400, -0.1, 0.05, 0.01, -0.02)),
         ("FULL_OPENCV", (800, 820, 500, 400, -0.1, 0.05, 0.01, -0.02, 0.02, 0.1, 0.02, 0.01)),
+        ("OPENCV_FISHEYE", (800, 820, 500, 400, -0.1, 0.05, 0.01, -0.02)),
+        ("EUCM", (800, 820, 500, 400, 0.6, 1.1)),
     ],
 )
 def test_lenses_are_those_of_colmap(verified, model, params):
@@ -179,6 +182,10 @@ def test_lenses_are_those_of_colmap(verified, model, params):
     assert geometry.config == Kind.CALIBRATED
     assert_pose(geometry.cam2_from_cam1)
     assert 800 * off_line(geometry.E, cameras[0].cam_from_img(src[:TRUE]), cameras[1].cam_from_img(dst[:TRUE])) < 0.04
+
+
+def test_camera_models_have_the_numbers_of_colmap():
+    assert list(MODELS) == [pycolmap.CameraModelId(number).name for number in range(len(MODELS))]
 
 
 @pytest.mark.parametrize("stated", [camera(known=False), camera(params=(250, 500, 400))], ids=["guessed", "wrong"])
@@ -263,11 +270,17 @@ def test_a_bad_pair_keeps_its_old_geometry_and_costs_no_other(run, damage, messa
 
 
 @pytest.mark.parametrize(
-    ("params", "message"), [("x'00'", "damaged"), ("zeroblob(8)", "parameters"), ("zeroblob(24)", "focal length")]
+    ("change", "message"),
+    [
+        ("params = x'00'", "damaged"),
+        ("params = zeroblob(8)", "3 finite params"),
+        ("params = zeroblob(24)", "focal length"),
+        ("model = 17", "not supported"),
+    ],
 )
-def test_a_bad_camera_is_named(run, params, message):
+def test_a_bad_camera_is_named(run, change, message):
     write_pair((camera(), camera()), pixels(camera(), camera()))
-    sql("in.db", f"UPDATE cameras SET params = {params} WHERE camera_id = 2")
+    sql("in.db", f"UPDATE cameras SET {change} WHERE camera_id = 2")
     error = run("verify", "in.db", *OUTPUT, status=2).stderr
     assert message in error and "'b'" in error
 

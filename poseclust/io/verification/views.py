@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...api import find_pose
+from ...inputs.lenses import MODELS
 from ...results import Pose
 from ..formats.colmap import PIXEL_CENTRE, StoredCamera, StoredPair
-from .cameras import Lens, lens_of
 from .table import Configuration, Geometry
 
 # COLMAP's defaults.
@@ -17,12 +17,15 @@ CALIBRATED_SHARE = 0.95  # of the fundamental matrix's inliers, which the essent
 WATERMARK_SHARE = 0.7  # of the inliers, which lie in the border and move as one
 BORDER = 0.1  # of the picture's diagonal
 
-WITH_CAMERAS = {
+WITH_CAMERAS: dict[str | None, Configuration] = {
     "general": Configuration.CALIBRATED,
     "planar": Configuration.PLANAR,
     "rotation": Configuration.PANORAMIC,
 }
-WITHOUT_CAMERAS = {"general": Configuration.UNCALIBRATED, "planar": Configuration.PLANAR_OR_PANORAMIC}
+WITHOUT_CAMERAS: dict[str | None, Configuration] = {
+    "general": Configuration.UNCALIBRATED,
+    "planar": Configuration.PLANAR_OR_PANORAMIC,
+}
 
 Points = NDArray[np.float64]
 
@@ -42,21 +45,15 @@ def geometry_of(pair: StoredPair, cameras: tuple[StoredCamera, StoredCamera], se
     search = partial(find_pose, threshold=settings.threshold, seed=settings.seed)
     among_all = partial(search, src, dst, **pair.matches.hints)
 
-    first, second = map(lens_of, cameras)
+    first, second = map(_by_name, cameras)
     essential = fundamental = None
-    if first and second:
-        essential = among_all(
-            "essential",
-            camera=first.matrix,
-            distortion=first.distortion,
-            camera2=second.matrix,
-            distortion2=second.distortion,
-        )
+    if cameras[0].calibrated and cameras[1].calibrated:
+        essential = among_all("essential", camera=first, camera2=second)
     if _count(essential) < max(CALIBRATED_SHARE * len(src), settings.min_inliers):
         fundamental = among_all("fundamental")  # it holds more where a focal length is wrong
 
-    if first and second and essential and _count(essential) >= _enough(fundamental, settings):
-        rows, geometry = essential.indices, _calibrated(rejected, essential, first, second)
+    if essential and _count(essential) >= max(CALIBRATED_SHARE * _count(fundamental), settings.min_inliers):
+        rows, geometry = essential.indices, _calibrated(rejected, essential)
     elif fundamental and _count(fundamental) >= settings.min_inliers:
         rows = fundamental.indices
         geometry = rejected._replace(config=WITHOUT_CAMERAS[fundamental.layout], F=fundamental.matrix)
@@ -76,15 +73,18 @@ def _count(pose: Pose | None) -> int:
     return 0 if pose is None else len(pose.indices)
 
 
-def _enough(fundamental: Pose | None, settings: Settings) -> float:
-    return max(CALIBRATED_SHARE * _count(fundamental), settings.min_inliers)
+def _by_name(camera: StoredCamera) -> tuple[str, tuple[float, ...]]:
+    if not 0 <= camera.model < len(MODELS):
+        raise ValueError(f"COLMAP's camera model {camera.model} is not supported, only 0 to {len(MODELS) - 1}")
+    return list(MODELS)[camera.model], camera.params
 
 
-def _calibrated(geometry: Geometry, pose: Pose, first: Lens, second: Lens) -> Geometry:
+def _calibrated(geometry: Geometry, pose: Pose) -> Geometry:
+    assert pose.camera is not None and pose.camera2 is not None
     config = WITH_CAMERAS[pose.layout]
     return geometry._replace(
         config=config,
-        F=np.linalg.inv(second.matrix).T @ pose.matrix @ np.linalg.inv(first.matrix),
+        F=np.linalg.inv(pose.camera2).T @ pose.matrix @ np.linalg.inv(pose.camera),
         E=pose.matrix,
         qvec=pose.rotation.as_quat(scalar_first=True),
         tvec=np.zeros(3) if config is Configuration.PANORAMIC else pose.translation,
