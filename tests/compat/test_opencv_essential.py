@@ -70,7 +70,7 @@ def test_without_a_camera_the_points_are_rays():
     assert_motion(matrix, src, dst, mask)
 
 
-@pytest.mark.parametrize("lenses", [(LENS, None), (LENS, LENS2)])
+@pytest.mark.parametrize("lenses", [(LENS, np.zeros(4)), (LENS, LENS2)])
 @pytest.mark.parametrize("form", ["places", "names", "params"])
 def test_two_cameras_have_their_own_lenses_and_the_mask_is_every_match_within_the_threshold(form, lenses):
     first, second = (K, lenses[0]), (K2, lenses[1])
@@ -87,6 +87,12 @@ def test_two_cameras_have_their_own_lenses_and_the_mask_is_every_match_within_th
         assert mask[distances < 0.99].all() and not mask[distances > 1.01].any()
     assert mask[:100].sum() >= 90
     assert_motion(matrix, rays(src, first), rays(dst, second), mask, 0.04)
+
+
+def test_a_lens_of_none_has_no_distortion_whatever_the_other_has():
+    src, dst = views(first=(K, LENS), second=(K2, None))
+    matrices = [ours.findEssentialMat(src, dst, K, LENS, K2, lens)[0] for lens in (None, np.zeros(4))]
+    np.testing.assert_array_equal(*matrices)
 
 
 @pytest.mark.parametrize("method", [cv2.RANSAC, cv2.LMEDS, cv2.USAC_DEFAULT])

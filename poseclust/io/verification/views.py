@@ -1,4 +1,4 @@
-"""One pair's two-view geometry: the library finds the poses, and COLMAP's rules name the configuration."""
+"""One pair's two-view geometry: the poses that the library finds, under the name of one of COLMAP's configurations."""
 
 from functools import partial
 from typing import NamedTuple
@@ -12,8 +12,10 @@ from ...results import Pose
 from ..formats.colmap import PIXEL_CENTRE, StoredCamera, StoredPair
 from .table import Configuration, Geometry
 
+# Of the matches near the fundamental matrix's lines, for the essential one to reach. COLMAP asks for 0.95, but repeated
+# structure, such as a facade's, lets a wrong fundamental matrix hold half as many again as the true motion.
+CALIBRATED_SHARE = 0.5
 # COLMAP's defaults.
-CALIBRATED_SHARE = 0.95  # of the fundamental matrix's inliers, which the essential one must reach
 WATERMARK_SHARE = 0.7  # of the inliers, which lie in the border and move as one
 BORDER = 0.1  # of the picture's diagonal
 
@@ -49,10 +51,12 @@ def geometry_of(pair: StoredPair, cameras: tuple[StoredCamera, StoredCamera], se
     essential = fundamental = None
     if cameras[0].calibrated and cameras[1].calibrated:
         essential = among_all("essential", camera=first, camera2=second)
-    if _count(essential) < max(CALIBRATED_SHARE * len(src), settings.min_inliers):
-        fundamental = among_all("fundamental")  # it holds more where a focal length is wrong
+    held = _within(essential, src, dst, settings.threshold)
+    if held < CALIBRATED_SHARE * len(src) or _count(essential) < settings.min_inliers:
+        fundamental = among_all("fundamental")  # it holds far more where a camera is badly wrong
 
-    if essential and _count(essential) >= max(CALIBRATED_SHARE * _count(fundamental), settings.min_inliers):
+    borne_out = held >= CALIBRATED_SHARE * _within(fundamental, src, dst, settings.threshold)
+    if essential and borne_out and _count(essential) >= settings.min_inliers:
         rows, geometry = essential.indices, _calibrated(rejected, essential)
     elif fundamental and _count(fundamental) >= settings.min_inliers:
         rows = fundamental.indices
@@ -71,6 +75,11 @@ def geometry_of(pair: StoredPair, cameras: tuple[StoredCamera, StoredCamera], se
 
 def _count(pose: Pose | None) -> int:
     return 0 if pose is None else len(pose.indices)
+
+
+def _within(pose: Pose | None, src: Points, dst: Points, threshold: float) -> int:
+    """Each pose cuts its inliers at its own noise, so two are compared at one distance."""
+    return 0 if pose is None else int((pose.distances(src, dst) <= threshold).sum())
 
 
 def _by_name(camera: StoredCamera) -> tuple[str, tuple[float, ...]]:
