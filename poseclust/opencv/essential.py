@@ -70,7 +70,8 @@ def _focal_length(
     centre = as_floats("pp", (0, 0) if pp is None else pp).ravel()
     if len(centre) != 2:
         raise ValueError(f"pp must be the two coordinates of the principal point; got {pp!r}")
-    return _one_camera(points, [[focal, 0, centre[0]], [0, focal, centre[1]], [0, 0, 1]], *rest, **named)
+    matrix: Any = [[focal, 0, centre[0]], [0, focal, centre[1]], [0, 0, 1]]
+    return _one_camera(points, matrix, *rest, **named)
 
 
 def _two_cameras(

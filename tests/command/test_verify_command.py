@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pycolmap
 import pytest
+from distributed import LocalCluster
 from scipy.spatial.transform import Rotation
 
 from poseclust.cli.journal import Journal
@@ -371,3 +372,10 @@ def test_an_output_that_is_opened_meanwhile_is_left_alone(run, unbroken, monkeyp
     Path("out.db-wal").unlink()
     assert files() == {"in.db", "out.db.partial"}
     assert "Resuming after 10 of 10" in run("verify", "in.db", *OUTPUT).stderr
+
+
+def test_a_dask_cluster_writes_the_same_database(run, unbroken):
+    settings = {"n_workers": 1, "threads_per_worker": 2, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**settings, scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"}) as cluster:
+        run("verify", "in.db", *OUTPUT, "--dask", cluster.scheduler_address)
+    assert dump("out.db") == unbroken

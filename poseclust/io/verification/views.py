@@ -68,7 +68,8 @@ def geometry_of(pair: StoredPair, cameras: tuple[StoredCamera, StoredCamera], se
     if geometry.config not in (Configuration.CALIBRATED, Configuration.UNCALIBRATED):
         geometry = _with_homography(geometry, among_inliers("homography"))
     in_border = _in_border(src[rows], cameras[0]) & _in_border(dst[rows], cameras[1])
-    if in_border.mean() >= WATERMARK_SHARE and _count(among_inliers("translation")) >= WATERMARK_SHARE * len(rows):
+    shift = among_inliers("translation") if in_border.mean() >= WATERMARK_SHARE else None
+    if _count(shift) >= WATERMARK_SHARE * len(rows):
         geometry = geometry._replace(config=Configuration.WATERMARK, qvec=None, tvec=None)
     return geometry._replace(inliers=pair.keypoints[rows])
 
