@@ -33,6 +33,11 @@ def _opencv_in_space(function, src, dst, threshold, camera):
     return matrix, _rows(mask)
 
 
+def _opencv_essential(src, dst, threshold, camera):
+    matrix, mask = cv2.findEssentialMat(src, dst, camera, cv2.USAC_MAGSAC, threshold=threshold)
+    return matrix, _rows(mask)
+
+
 def _opencv_pnp(src, dst, threshold, camera):
     _, _, shift, rows = cv2.solvePnPRansac(src, dst, camera, None, reprojectionError=threshold)
     return shift, _NO_ROWS if rows is None else rows.ravel()
@@ -92,6 +97,8 @@ PEERS = {
     },
     ("homography", 2): _usac(cv2.findHomography),
     ("fundamental", 2): _usac(cv2.findFundamentalMat),
+    ("essential", 2): {"OpenCV MAGSAC": _opencv_essential},
+    ("rotation", 2): _usac(cv2.findHomography),
     ("translation", 3): {"OpenCV RANSAC": partial(_opencv_in_space, cv2.estimateTranslation3D)},
     ("rigid", 3): {"scikit-image": partial(_scikit_image, transform.EuclideanTransform, 3)},
     ("similarity", 3): {"scikit-image": partial(_scikit_image, transform.SimilarityTransform, 3)},

@@ -1,6 +1,8 @@
 """The motion of a rigid body between two calibrated views: E = [t]x R on rays, with t of unit length.
 
 In a fit's frames the pose is a fundamental matrix like any other, so only the kernels here know of the cameras.
+Its idle column and row hold t and R't as linear forms on dst and on src. With the matrix they give the image of each
+ray's far end, and so which matches lie in front. Where they are zero, all do.
 """
 
 import math
@@ -21,6 +23,7 @@ from ..kernels.algebra import (
     dot,
     inner,
     log,
+    minus,
     times,
     times_transpose,
     trace,
@@ -30,11 +33,11 @@ from ..kernels.algebra import (
     weakest_axis,
 )
 from ..kernels.jit import entry, kernel
-from ..kernels.records import Fit, Setup
+from ..kernels.records import Array, Block, Fit, Setup
 from . import homography, parameters, rotation, unary
 from .affine import propose_plane
 from .five_point import five_point_matrix, five_point_roots, longest
-from .kinds.epipolar import gradients
+from .kinds.epipolar import gradients, line_residuals, reframe_lines
 from .kinds.epipolar_equations import null_space, row_as_matrix
 from .kinds.relative_pose import RelativePose
 from .parts import across, homogeneous, load_planar, space_rotation, store_planar
@@ -54,6 +57,7 @@ from .rays import (
 )
 
 _FAR = 3e-3  # radians of parallax below which noise may put a point behind a camera: a few pixels
+_PAST_INFINITY = 0.03  # spreads of dst by which noise, or a rough pose, may put a far point behind
 _START_DRAWS = 16  # one of them is clean nine times in ten when a third of the matches are wrong
 _START_FLOOR = 1e-7  # squared spreads: a smaller residual counts no more, so that a sample's own count little
 _BEHIND = 4.0  # a match behind a camera counts like one that misses by e^2 times as much
@@ -81,8 +85,55 @@ def _twisted(turn: Mat, step: Vec) -> Mat:
 
 
 @kernel
-def _in_front(fit: Fit, src_lift: Mat, dst_lift: Mat, turn: Mat, step: Vec, count: int, picked: bool) -> int:
-    """How many of the first matches, or of the picks, lie before both cameras, for the better sign of t."""
+def _store(pose: Array, turn: Mat, step: Vec, src_lift: Mat, dst_lift: Mat, log_focal: float) -> None:
+    """The matrix has unit norm in the frames."""
+    matrix = _carried(product(skew(step), turn), src_lift, dst_lift)
+    factor = 1 / math.sqrt(inner(matrix, matrix))
+    store_planar(pose, blend(ZEROS, matrix, factor))
+    set_focal(pose, log_focal)
+    pose[0, 2], pose[1, 2], pose[3, 2] = apply(transpose(dst_lift), step)
+    on_src = apply(transpose(src_lift), apply(transpose(turn), step))
+    pose[2, 0], pose[2, 1], pose[2, 3] = times(on_src, factor * dst_lift[0][0] ** 2)
+
+
+@kernel
+def _forms(pose: Array) -> tuple[Vec, Vec]:
+    """R't on src and t on dst."""
+    return (pose[2, 0], pose[2, 1], pose[2, 3]), (pose[0, 2], pose[1, 2], pose[3, 2])
+
+
+@entry
+def reframe(pose: Array, frames: Array, inwards: bool, out: Array) -> None:
+    """The form on src must keep in step with the matrix times the square of the form on dst."""
+    reframe_lines(pose, frames, inwards, out)
+    factor = frames[0, 3] ** 2 * frames[1, 3]
+    for col in range(4):
+        out[2, col] *= factor if inwards else 1 / factor
+
+
+@entry
+def residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> None:
+    """A ray's image runs from its far end to the epipole. A match on the rest of the line is infinitely far off."""
+    line_residuals(pose, dst_noise, src_noise, block)
+    matrix, (on_src, on_dst) = load_planar(pose), _forms(pose)
+    if not dot(on_dst, on_dst) > 0:
+        return
+    epipole = longest(transpose(cofactors(matrix)))
+    epipole = times(epipole, 1 / dot(epipole, on_dst))
+    at_infinity = add_outer(blend(ZEROS, product(skew(on_dst), matrix), -1.0), epipole, on_src)
+    for i in range(block.count):
+        end, dst = apply(at_infinity, homogeneous(block.src, i)), homogeneous(block.dst, i)
+        line, gap = cross(end, epipole), minus(times(dst, end[2]), end)
+        between = (dot(cross(dst, epipole), line) > 0) & (dot(cross(end, dst), line) > 0)
+        far = dot(gap, gap) < _PAST_INFINITY**2 * end[2] * abs(end[2])
+        block.square[i] = block.square[i] if between | far else math.inf
+
+
+@kernel
+def _in_front(
+    fit: Fit, src_lift: Mat, dst_lift: Mat, turn: Mat, step: Vec, count: int, picked: bool
+) -> tuple[int, Vec]:
+    """How many of the first matches, or of the picks, lie before both cameras with the better of t and -t; and that."""
     ahead = astern = 0
     for index in range(count):
         i = fit.picks[index] if picked else index
@@ -92,19 +143,20 @@ def _in_front(fit: Fit, src_lift: Mat, dst_lift: Mat, turn: Mat, step: Vec, coun
         far = (dot(normal, normal) < _FAR**2) & (dot(a, b) > 0)
         ahead += far | ((first > 0) & (second > 0))
         astern += far | ((first < 0) & (second < 0))
-    return max(ahead, astern)
+    return max(ahead, astern), times(step, 1.0 if ahead >= astern else -1.0)
 
 
 @kernel
-def _most_in_front(fit: Fit, src_lift: Mat, dst_lift: Mat, essential: Mat, count: int, picked: bool) -> int:
-    """The same for the best of the four motions of an exact essential matrix."""
+def _best_motion(
+    fit: Fit, src_lift: Mat, dst_lift: Mat, essential: Mat, count: int, picked: bool
+) -> tuple[int, Mat, Vec]:
+    """The same for the best of the four motions of an exact essential matrix, with its R and t."""
     essential = blend(ZEROS, normalised(essential), math.sqrt(2.0))
     step = unit(longest(transpose(cofactors(essential))))
     turn = blend(cofactors(essential), product(skew(step), essential), -1.0)
-    return max(
-        _in_front(fit, src_lift, dst_lift, turn, step, count, picked),
-        _in_front(fit, src_lift, dst_lift, _twisted(turn, step), step, count, picked),
-    )
+    most, own_step = _in_front(fit, src_lift, dst_lift, turn, step, count, picked)
+    other, other_step = _in_front(fit, src_lift, dst_lift, _twisted(turn, step), step, count, picked)
+    return (most, turn, own_step) if most >= other else (other, _twisted(turn, step), other_step)
 
 
 @kernel
@@ -120,10 +172,9 @@ def _through_picks(setup: Setup, fit: Fit, log_focal: float, ahead: int) -> int:
         _carried(row_as_matrix(rows[8]), src_drop, dst_drop),
     )
     for index in range(five_point_roots(fit, span)):
-        essential = five_point_matrix(fit, span, index)
-        if _most_in_front(fit, src_lift, dst_lift, essential, 5, True) >= ahead and inner(essential, essential) > 0:
-            store_planar(fit.solutions[count], normalised(_carried(essential, src_lift, dst_lift)))
-            set_focal(fit.solutions[count], log_focal)
+        most, turn, step = _best_motion(fit, src_lift, dst_lift, five_point_matrix(fit, span, index), 5, True)
+        if most >= ahead and inner(turn, turn) > 0:
+            _store(fit.solutions[count], turn, step, src_lift, dst_lift, log_focal)
             count += 1
     return count
 
@@ -134,14 +185,28 @@ def solve(setup: Setup, fit: Fit) -> int:
 
 
 @kernel
-def _misfit(setup: Setup, fit: Fit, matrix: Mat, log_focal: float, count: int) -> float:
-    """The sum of the logs of Sampson's squares, which needs no noise scale, and a price for each match behind."""
-    src_lift, dst_lift, total = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal), 0.0
+def _misfit(fit: Fit, matrix: Mat, count: int) -> float:
+    """The sum of the logs of Sampson's squares, which needs no noise scale."""
+    total = 0.0
     for i in range(count):
         distance, by_src = gradients(matrix, homogeneous(fit.block.src, i), homogeneous(fit.block.dst, i))[:2]
         total += log(distance * distance / (1 + dot(by_src, by_src)) + _START_FLOOR)
+    return total
+
+
+@kernel
+def _adopt(setup: Setup, fit: Fit, matrix: Mat, log_focal: float, count: int, least: float) -> float:
+    """Make this the pose if it costs less than `least`, with a price for each match behind. Returns the lower cost."""
+    cost = _misfit(fit, matrix, count)
+    if not cost < least:
+        return least
+    src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
     essential = _carried(matrix, undone(src_lift), undone(dst_lift))
-    return total + _BEHIND * (count - _most_in_front(fit, src_lift, dst_lift, essential, count, False))
+    most, turn, step = _best_motion(fit, src_lift, dst_lift, essential, count, False)
+    cost += _BEHIND * (count - most)
+    if cost < least:
+        _store(fit.pose, turn, step, src_lift, dst_lift, log_focal)
+    return min(cost, least)
 
 
 @entry
@@ -152,28 +217,26 @@ def start(setup: Setup, fit: Fit) -> None:
     """
     count, src_lift, dst_lift = distinct_columns(fit), to_rays(setup, fit, 0, 0.0), to_rays(setup, fit, 1, 0.0)
     turn = rotation.best_turn(fit, src_lift, dst_lift, count)
-    best, best_focal = normalised(_carried(product(skew(IDENTITY[0]), turn), src_lift, dst_lift)), 0.0
-    least = _misfit(setup, fit, best, best_focal, count)
+    still = normalised(_carried(product(skew(IDENTITY[0]), turn), src_lift, dst_lift))
+    least = _adopt(setup, fit, still, 0.0, count, math.inf)
     for draw in range(_START_DRAWS if count >= 5 else 0):
         for index in range(setup.minimal):  # one from each fifth, so that they differ
             low, high = index % 5 * count // 5, (index % 5 + 1) * count // 5
             fit.picks[index] = (low + int(uniform(8 * draw + index) * (high - low)) + draw) % count
         log_focal = drawn_focal(setup, fit)
         for index in range(_through_picks(setup, fit, log_focal, 0)):
-            matrix = load_planar(fit.solutions[index])
-            misfit = _misfit(setup, fit, matrix, log_focal, count)
-            if misfit < least:
-                least, best, best_focal = misfit, matrix, log_focal
-    store_planar(fit.pose, best)
-    set_focal(fit.pose, best_focal)
+            least = _adopt(setup, fit, load_planar(fit.solutions[index]), log_focal, count, least)
 
 
 @entry
 def chart(setup: Setup, fit: Fit) -> float:
-    """Three turns of R and two of t, in radians, then the focal length. The pose has unit norm in the frames."""
+    """Three turns of R and two of t, in radians, then the focal length."""
     log_focal = held_focal(setup, fit.pose)
     src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
     turn, step = _motion(_carried(load_planar(fit.pose), undone(src_lift), undone(dst_lift)))
+    heading = dot(_forms(fit.pose)[1], apply(undone(dst_lift), step))
+    if heading < 0:
+        turn, step = _twisted(turn, step), times(step, -1.0)
     essential, sideways = product(skew(step), turn), across(step)
     matrix = _carried(essential, src_lift, dst_lift)
     factor, matrix = 1 / math.sqrt(inner(matrix, matrix)), normalised(matrix)
@@ -191,6 +254,8 @@ def chart(setup: Setup, fit: Fit) -> float:
         store_planar(fit.basis[index], blend(move, matrix, -inner(move, matrix)))
     if setup.extras:
         focal_direction(fit, 5)
+    if heading:
+        _store(fit.pose, turn, step, src_lift, dst_lift, log_focal)
     return 1.0
 
 
@@ -200,9 +265,7 @@ def twin(setup: Setup, fit: Fit) -> None:
     log_focal, count = held_focal(setup, fit.pose), distinct_columns(fit)
     src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
     turn, step = _motion(_carried(load_planar(fit.pose), undone(src_lift), undone(dst_lift)))
-    own = _in_front(fit, src_lift, dst_lift, turn, step, count, False)
-    if _in_front(fit, src_lift, dst_lift, _twisted(turn, step), step, count, False) > own:
-        turn = _twisted(turn, step)
+    turn, step = _best_motion(fit, src_lift, dst_lift, product(skew(step), turn), count, False)[1:]
     scatter, pull = ZEROS, ZERO
     for i in range(count):  # least squares for the plane n in b ~ (R + t n') a
         a, b = bearing(src_lift, fit.block.src, i), bearing(dst_lift, fit.block.dst, i)
@@ -217,7 +280,8 @@ def twin(setup: Setup, fit: Fit) -> None:
     mapping = add_outer(turn, step, plane)
     epipole = apply(mapping, add(times(normal, dot(other, other)), other, -nearness / 2))
     if dot(epipole, epipole) > 0:
-        store_planar(fit.pose, normalised(_carried(product(skew(unit(epipole)), mapping), src_lift, dst_lift)))
+        turn, step = _best_motion(fit, src_lift, dst_lift, product(skew(unit(epipole)), mapping), count, False)[1:]
+        _store(fit.pose, turn, step, src_lift, dst_lift, log_focal)
 
 
 _CALIBRATED = RelativePose(
@@ -233,6 +297,8 @@ _CALIBRATED = RelativePose(
         "start": start,
         "chart": chart,
         "twin": twin,
+        "residuals": residuals,
+        "reframe": reframe,
     },
     shears=True,
     span=0,

@@ -68,7 +68,10 @@ def test_the_matrix_and_the_motion_are_opencvs():
 
 def test_two_cameras_with_their_own_lenses():
     scene = views(noise=0, turn=0.03)
-    src, dst = seen(scene.points, CAMERA, BARREL), seen(scene.rotation.apply(scene.points) + scene.step, OTHER, PINCUSHION)
+    src, dst = (
+        seen(scene.points, CAMERA, BARREL),
+        seen(scene.rotation.apply(scene.points) + scene.step, OTHER, PINCUSHION),
+    )
     cameras = {"camera": CAMERA, "distortion": BARREL, "camera2": OTHER, "distortion2": PINCUSHION}
     pose = find_pose(src, dst, "essential", **cameras)
     assert errors(pose, scene).max() < 1e-4

@@ -40,8 +40,8 @@ def gradients(matrix: Mat, src: Vec, dst: Vec) -> tuple[float, Vec, Vec, float]:
     return dot(dst, dst_line) * factor, by_src, by_dst, factor
 
 
-@entry
-def residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> None:
+@kernel
+def line_residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> None:
     """With noise on both sides the square is Sampson's."""
     matrix, weighted, block.plain = load_planar(pose), block.weighted, False
     for i in range(block.count):
@@ -51,6 +51,11 @@ def residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> 
         set_column(block.error, 0, i, (distance, 0.0, 0.0))
         set_symmetric(block.precision, i, ((1 / variance, 0.0, 0.0), IDENTITY[1], IDENTITY[2]))
         block.square[i] = distance * distance / variance
+
+
+@entry
+def residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> None:
+    line_residuals(pose, dst_noise, src_noise, block)
 
 
 @entry
@@ -91,12 +96,17 @@ def misfit_terms(setup: Setup, pose: Array, block: Block) -> int:
     return 15
 
 
-@entry
-def reframe(pose: Array, frames: Array, inwards: bool, out: Array) -> None:
+@kernel
+def reframe_lines(pose: Array, frames: Array, inwards: bool, out: Array) -> None:
     centre, scale = reframe_src(pose, frames, inwards, out)
     for col in range(4):
         out[3, col] += dot(column(out, 0, col), centre)
         set_column(out, 0, col, times(column(out, 0, col), scale))
+
+
+@entry
+def reframe(pose: Array, frames: Array, inwards: bool, out: Array) -> None:
+    reframe_lines(pose, frames, inwards, out)
 
 
 class Epipolar(PoseClass):
