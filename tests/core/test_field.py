@@ -22,7 +22,7 @@ def unary(model, linear, mrf):
     conformal = linear / np.sqrt((linear**2).sum() / size)
     if model == "translation":
         return 0.0
-    if model in ("affine", "homography", "fundamental"):
+    if model in ("affine", "homography", "fundamental", "essential"):
         return mrf.determinant * max(1 - abs(np.linalg.det(conformal)) / 0.2, 0) ** 2
     if model == "zoom":
         return mrf.orthogonality * ((conformal - np.eye(size)) ** 2).sum()
