@@ -68,7 +68,7 @@ class PoseClustering(ClusterMixin, BaseEstimator):
         prior: Any = None,
         reflection: bool | None = None,
         camera: Any = None,
-        distortion: ArrayLike | None = None,
+        distortion: ArrayLike | str | None = None,
         camera2: Any = None,
         distortion2: ArrayLike | None = None,
         max_poses: int | None = None,

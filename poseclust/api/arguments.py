@@ -90,10 +90,13 @@ def resolve(matches: Matches, model: str, cameras: Cameras, reflection: bool | N
         raise ValueError(f"reflection must be True, False or None; got {reflection!r}")
     seen = pose_class.prepare(matches, cameras)
     belief = None if prior is None else as_prior(prior, pose_class)
-    if seen.lens and seen.lens.guessed and pose_class.uncalibrated:
+    if seen.lens and seen.lens.learns:
         if not (belief is None or belief == "flat"):
-            raise ValueError("a prior with a mean needs a camera with a focal length, such as an earlier Pose.camera")
-        pose_class = pose_class.uncalibrated
+            raise ValueError(
+                "a prior with a mean needs a camera with a focal length and known distortion, as an earlier pose has"
+            )
+        pose_class = (seen.lens.guessed and pose_class.uncalibrated) or pose_class
+        pose_class = (seen.lens.radial and pose_class.distorted) or pose_class
     if seen.lens and seen.lens.src and isinstance(belief, Near) and belief.region is not None:
         belief = replace(belief, region=seen.lens.src.rays(belief.corners(Frame.identity(2)))[0])
     return Request(pose_class, seen.matches, auto, reflection, belief, seen.lens, seen.stretch, seen.reached)

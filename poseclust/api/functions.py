@@ -32,7 +32,7 @@ def find_poses(
     prior: Any = None,
     reflection: bool | None = None,
     camera: Any = None,
-    distortion: ArrayLike | None = None,
+    distortion: ArrayLike | str | None = None,
     camera2: Any = None,
     distortion2: ArrayLike | None = None,
     hypotheses: ArrayLike | None = None,
@@ -69,6 +69,7 @@ def find_poses(
     camera, distortion : (3, 3) and (4, 5, 8 or 12,) array_like, optional
         For "essential", "rotation" and "pnp", which need a camera: its matrix and OpenCV's distortion coefficients.
         `camera` may also be one of COLMAP's, as (model, params), or (width, height) to learn the focal length.
+        For "rotation" and "pnp", ``distortion="radial"`` learns k1.
     camera2, distortion2 : optional
         The same for the second of two views; by default, the first's.
     hypotheses : (n, 3, 3) or (n, 4, 4) array_like, optional
@@ -115,7 +116,7 @@ def find_pose(
     prior: Any = None,
     reflection: bool | None = None,
     camera: Any = None,
-    distortion: ArrayLike | None = None,
+    distortion: ArrayLike | str | None = None,
     camera2: Any = None,
     distortion2: ArrayLike | None = None,
     hypotheses: ArrayLike | None = None,
@@ -149,7 +150,7 @@ def fit_pose(
     prior: Any = None,
     reflection: bool | None = None,
     camera: Any = None,
-    distortion: ArrayLike | None = None,
+    distortion: ArrayLike | str | None = None,
     camera2: Any = None,
     distortion2: ArrayLike | None = None,
     method: str = "relinearised",

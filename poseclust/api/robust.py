@@ -65,9 +65,9 @@ def _seen(pose: Pose, request: Request, problem: Problem) -> Pose | None:
         return pose
     pose = concluded(pose, request, _members(pose, request, problem))
     if problem.options.threshold < math.inf and pose.lens and request.lens:  # another motion may have taken its place
-        ratio, own = request.lens.focal_length / pose.lens.focal_length, request.matches.take(pose.indices)
-        rays = own._replace(src=own.src * (ratio if pose.lens.src else 1.0), dst=own.dst * ratio)
-        pose.indices = pose.indices[_distances(pose, rays) <= problem.options.threshold * ratio]
+        own, lens = request.matches.take(pose.indices), request.lens
+        distances = pose.distances(lens.src.pixels(own.src) if lens.src else own.src, lens.pixels(own.dst))
+        pose.indices = pose.indices[distances <= problem.options.threshold * request.stretch]
     return None if request.prior == "flat" and left_open(pose) else pose
 
 

@@ -1,4 +1,4 @@
-"""What a fit leaves to be read from the cameras: the focal length, the layout, and the motion with points ahead."""
+"""What a fit leaves to be read from the cameras: their lens, the layout, and the motion with points ahead."""
 
 import math
 from dataclasses import replace
@@ -28,10 +28,21 @@ class FieldInPixels(NamedTuple):
     state: Snapshot
     src_camera: Array
 
-    rows = property(lambda self: self.state.rows)
-    noise = property(lambda self: self.state.noise)
-    site_energies = property(lambda self: self.state.site_energies)
-    cluster_energies = property(lambda self: self.state.cluster_energies)
+    @property
+    def rows(self) -> Array:
+        return self.state.rows
+
+    @property
+    def noise(self) -> float:
+        return self.state.noise
+
+    @property
+    def site_energies(self) -> Array:
+        return self.state.site_energies
+
+    @property
+    def cluster_energies(self) -> Array:
+        return self.state.cluster_energies
 
     def matrices(self) -> Array:
         return self.state.matrices() @ np.linalg.inv(self.src_camera)
@@ -48,8 +59,9 @@ def _focal_ratio(pose: Pose) -> float:
 def _calibrated(pose: Pose, members: Matches) -> Pose:
     """The pose on the rays of the camera that it was given or has learnt, with the points in front."""
     pose_class, gaussian, lens, ratio = pose.pose_class, pose.gaussian, pose.lens, _focal_ratio(pose)
-    if pose_class.extras and lens:
-        gaussian, lens = pose_class.on_own_rays(gaussian), lens.zoomed(ratio)
+    if gaussian.extras is not None and lens:
+        learnt = gaussian.extras[0] * (1, ratio**2)[: pose_class.extras]  # the radial term was of the stated rays
+        gaussian, lens = pose_class.on_own_rays(gaussian), lens.varied(learnt)
         pose_class = models.lookup(pose_class.name, *pose_class.dimensions)
     gaussian = pose_class.oriented(gaussian, members.src / ratio, members.dst / ratio)
     if gaussian is pose.gaussian:

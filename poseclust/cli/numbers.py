@@ -49,5 +49,9 @@ def parse_lens(camera: str | None, distortion: str | None, suffix: str = "") -> 
             numbers = [fx, 0, cx, 0, fy, cy, 0, 0, 1]
         lens[name] = numbers if len(numbers) == 2 else [numbers[:3], numbers[3:6], numbers[6:]]
     if distortion is not None:
-        lens[f"distortion{suffix}"] = parse_numbers(f"--distortion{suffix}", distortion, (4, 5, 8, 12, 14))
+        lens[f"distortion{suffix}"] = (
+            distortion
+            if distortion == "radial"
+            else parse_numbers(f"--distortion{suffix}", distortion, (4, 5, 8, 12, 14))
+        )
     return lens

@@ -41,7 +41,7 @@ Camera = Annotated[
 Camera2 = Annotated[str | None, _option("--camera2", "NUMBERS", "The second view's camera, if it differs.")]
 Distortion2 = Annotated[str | None, _option("--distortion2", "NUMBERS", "The second view's distortion, if it differs.")]
 Distortion = Annotated[
-    str | None, _option("--distortion", "NUMBERS", "The camera's: OpenCV's k1,k2,p1,p2 and so on, or their file.")
+    str | None, _option("--distortion", "NUMBERS", "OpenCV's k1,k2,p1,p2 and so on, or their file; radial to learn k1.")
 ]
 Reflection = Annotated[
     bool | None,

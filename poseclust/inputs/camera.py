@@ -49,6 +49,7 @@ class Camera(NamedTuple):
     distortion: Array | None = None  # k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4; or the terms of `model`
     model: str | None = None  # COLMAP's name, for a lens that OpenCV's distortion cannot express
     guessed: bool = False  # only the picture's size was given, so the focal length is to be learnt
+    radial: bool = False  # k1 is to be learnt
     src: "Camera | None" = None  # of the first view, where this is the second of two
 
     @classmethod
@@ -59,6 +60,8 @@ class Camera(NamedTuple):
             if distortion is not None:
                 raise ValueError(f"a {name} that is given by its model's name holds its own distortion{suffix}")
             return cls._of_model(name, *named)
+        if isinstance(distortion, str) and distortion == "radial":
+            return cls.checked(camera, None, suffix)._replace(radial=True)
         matrix = _numbers(name, camera)
         if matrix.shape == (2,):
             if not (np.isfinite(matrix).all() and matrix.min() >= 1):
@@ -105,10 +108,16 @@ class Camera(NamedTuple):
     def focal_length(self) -> float:
         return math.sqrt(abs(self.matrix[0, 0] * self.matrix[1, 1]))
 
-    def zoomed(self, factor: float) -> "Camera":
-        """With `factor` times the focal length, in both views."""
-        matrix = self.matrix * (factor, factor, 1)
-        return self._replace(matrix=matrix, guessed=False, src=self.src and self.src.zoomed(factor))
+    @property
+    def learns(self) -> bool:
+        return self.guessed or self.radial
+
+    def varied(self, changes: Array) -> "Camera":
+        """With the log of the focal length changed, and then k1 if there is a second change, in both views."""
+        factor, distortion = math.exp(changes[0]), self.distortion
+        if len(changes) > 1:
+            distortion = np.eye(12)[0] * changes[1] + (0.0 if distortion is None else distortion)
+        return Camera(self.matrix * (factor, factor, 1), distortion, src=self.src and self.src.varied(changes))
 
     def swapped(self) -> "Camera | None":
         """The two views in the other order; None if there is only this one."""

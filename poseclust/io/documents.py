@@ -194,7 +194,8 @@ def _load_pose(saved: SavedPose, at: str) -> Pose:
         _expect(np.trace(misfit) >= 0, f"{at}.posterior.misfit", "a covariance")
     if posterior.extras is not None:
         _expect(pose_class.uncalibrated, f"{at}.posterior.extras", "null, since the pose has no focal length")
-        extras = _array(posterior.extras, f"{at}.posterior.extras", len(root) + 1, 1)
+        extras = _array(posterior.extras, f"{at}.posterior.extras", len(root) + 1, None)
+        _expect(0 < extras.shape[1] <= 1 + bool(pose_class.distorted), f"{at}.posterior.extras", "those of a lens")
     if pose_class.turning:
         direction = _array(posterior.direction or [], f"{at}.posterior.direction", 3)
         across = abs(direction @ direction - 1) + abs(direction @ mean).max()

@@ -84,6 +84,7 @@ class Setup(Record):
     constraints: int
     freedom: int
     extras: int
+    learns_focal: bool
     minimal: int
     sample: int
     shears: bool

@@ -100,7 +100,8 @@ class PoseClass(ABC):
     shears: bool = False  # any linear part will do
     can_mirror: bool = True  # the caller may choose
     mirrors: bool = False  # allowed unless the caller says otherwise
-    extras: int = 0  # parameters beside the matrix, up to 4; they count in `freedom`
+    extras: int = 0  # parameters beside the matrix, up to 4; those that are learnt count in `freedom`
+    learns_focal: bool = False  # the first of them is learnt, as the log of the focal length
 
     # Names of the next narrower and wider classes. Either class of a pair may name the other.
     holds: tuple[str, ...] = ()
@@ -108,6 +109,7 @@ class PoseClass(ABC):
     planar: "PoseClass | None" = None  # explains the matches of a plane, which leave this class's pose open
     turning: "PoseClass | None" = None  # explains the matches of a camera that did not travel
     uncalibrated: "PoseClass | None" = None  # the same class with the log of the focal length beside its matrix
+    distorted: "PoseClass | None" = None  # and with a radial term after that
     readable: tuple[Callable[[Gaussian], dict[str, Estimate]], ...] = ()
 
     maps_points: ClassVar[bool]
@@ -182,22 +184,25 @@ class PoseClass(ABC):
                 f"model {self.name!r} needs camera=, the 3x3 matrix [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], "
                 "or the picture's width and height to learn the focal length"
             )
-        return Camera.checked(cameras.camera, cameras.distortion)
+        lens = Camera.checked(cameras.camera, cameras.distortion)
+        if lens.radial and not self.distorted:
+            raise ValueError(f"distortion='radial' applies to models 'rotation' and 'pnp' only, not to {self.name!r}")
+        return lens
 
     def by_focal(self, matrix: Array) -> Array:
         """How a matrix on rays changes with the log of the focal length, while the pose itself stays."""
         raise NotImplementedError
 
     def on_own_rays(self, gaussian: Gaussian) -> Gaussian:
-        """A fit that learnt the focal length, on the rays of the camera that it found."""
+        """A fit that learnt of its lens, on the rays of the camera that it found. Its extras then vary that camera."""
         assert gaussian.extras is not None
         ratio, moves = math.exp(gaussian.extras[0, 0]), gaussian.extras[1:, 0]
+        extras = np.vstack([np.zeros(self.extras), gaussian.extras[1:]])
+        extras[1:, 1:] = ratio**2 * (extras[1:, 1:] + 2 * moves[:, None] * gaussian.extras[0, 1:])  # k1 = k ratio^2
         src, dst = (Frame(tuple(x / ratio for x in each.centre), each.scale / ratio) for each in gaussian[2:4])
         src, rays = gaussian.src if self.projects else src, Frame.identity(2)
         plain = self.between(gaussian._replace(src=src, dst=dst), src if self.projects else rays, rays)
-        plain = plain._replace(
-            root=plain.root - moves[:, None, None] * self.by_focal(plain.mean), extras=np.append(0.0, moves)[:, None]
-        )
+        plain = plain._replace(root=plain.root - moves[:, None, None] * self.by_focal(plain.mean), extras=extras)
         return self.between(plain, src, rays if self.projects else dst)
 
     def oriented(self, gaussian: Gaussian, src: Array, dst: Array) -> Gaussian:

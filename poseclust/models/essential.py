@@ -252,7 +252,7 @@ def chart(setup: Setup, fit: Fit) -> float:
             move = add_outer(add_outer(ZEROS, IDENTITY[2], essential[2]), transpose(essential)[2], IDENTITY[2])
         move = blend(ZEROS, _carried(move, src_lift, dst_lift), factor)
         store_planar(fit.basis[index], blend(move, matrix, -inner(move, matrix)))
-    if setup.extras:
+    if setup.learns_focal:
         focal_direction(fit, 5)
     if heading:
         _store(fit.pose, turn, step, src_lift, dst_lift, log_focal)
@@ -309,5 +309,6 @@ _CALIBRATED = RelativePose(
     readable=(parameters.translation, parameters.rotation),
 )
 MOTION = replace(
-    _CALIBRATED, uncalibrated=replace(_CALIBRATED, freedom=6, extras=1, turning=rotation.TURN.uncalibrated)
+    _CALIBRATED,
+    uncalibrated=replace(_CALIBRATED, freedom=6, extras=1, learns_focal=True, turning=rotation.TURN.uncalibrated),
 )

@@ -5,7 +5,6 @@ Where the focal length is learnt, rows x and y are scaled by it.
 """
 
 import math
-from dataclasses import replace
 
 from ..kernels.algebra import (
     IDENTITY,
@@ -31,7 +30,7 @@ from ..kernels.algebra import (
 )
 from ..kernels.jit import entry, kernel
 from ..kernels.polynomials import add_product, real_roots
-from ..kernels.records import PROPOSALS, Array, Fit, Setup, SiteScratch
+from ..kernels.records import EXTRA, PROPOSALS, Array, Fit, Setup, SiteScratch
 from . import parameters, unary
 from .kinds.projection import Projection
 from .parts import (
@@ -44,6 +43,7 @@ from .parts import (
     space_rotation,
     triad,
 )
+from .radial import radial_direction, with_learnt_lenses
 from .rays import drawn_focal, focal_direction, held_focal, set_focal
 
 _ROWS = (0, 1, 3)
@@ -148,7 +148,7 @@ def start(setup: Setup, fit: Fit) -> None:
 
 @entry
 def chart(setup: Setup, fit: Fit) -> float:
-    log_focal = held_focal(setup, fit.pose)
+    log_focal, radial = held_focal(setup, fit.pose), fit.pose[EXTRA, 1]
     linear, shift = _load(fit.pose, log_focal)
     rotation = space_rotation(linear, 1.0)
     shift = times(shift, 3 / inner(rotation, linear))
@@ -159,10 +159,11 @@ def chart(setup: Setup, fit: Fit) -> float:
         # Shifts count in depths, so that a wide posterior is as wide for a far template as for a near one.
         _store(fit.basis[axis], ZEROS, times(IDENTITY[axis], math.sqrt(dot(shift, shift))), log_focal)
         _store(fit.basis[3 + axis], times_transpose(linear_part(TURNS[axis]), transpose(rotation)), ZERO, log_focal)
-    if setup.extras:
+    if setup.learns_focal:
         # The template recedes as the focal length grows, which keeps its image: only its perspective changes.
         _store(fit.basis[6], (ZERO, ZERO, times(rotation[2], -1.0)), ZERO, log_focal)
         focal_direction(fit, 6)
+    radial_direction(setup, fit, radial)
     return 1.0
 
 
@@ -199,4 +200,4 @@ _CALIBRATED = Projection(
     readable=(parameters.translation, parameters.rotation),
     draw=any_rotation,
 )
-CAMERA_POSE = replace(_CALIBRATED, uncalibrated=replace(_CALIBRATED, freedom=7, extras=1))
+CAMERA_POSE = with_learnt_lenses(_CALIBRATED)

@@ -1,7 +1,7 @@
 """Between a fit's frames and the cameras' own coordinates, for the classes that know or learn a focal length.
 
 Matches reach the kernels as rays (x, y, 1) of a stated camera. Where the focal length is learnt, the first parameter
-beside the matrix is the log of its ratio to the stated one; otherwise that parameter stays 0.
+beside the matrix is the log of its ratio to the stated one; otherwise that parameter stays 0. The second is `radial`'s.
 """
 
 import math
@@ -55,7 +55,7 @@ def bearing(lift: Mat, points: Array, index: int) -> Vec:
 @kernel
 def held_focal(setup: Setup, pose: Array) -> float:
     """The pose's log focal length, within its bounds."""
-    return min(max(pose[EXTRA, 0], -_MOST_FOCAL), _MOST_FOCAL) if setup.extras else 0.0
+    return min(max(pose[EXTRA, 0], -_MOST_FOCAL), _MOST_FOCAL) if setup.learns_focal else 0.0
 
 
 @kernel
@@ -64,7 +64,7 @@ def drawn_focal(setup: Setup, fit: Fit) -> float:
     counter = 0
     for pick in fit.picks[: setup.minimal]:
         counter = 131 * counter + pick
-    return 4 * FOCAL_SIGMA * (uniform(counter) - 0.5) if setup.extras else 0.0
+    return 4 * FOCAL_SIGMA * (uniform(counter) - 0.5) if setup.learns_focal else 0.0
 
 
 @kernel

@@ -4,14 +4,14 @@ In a fit's frames the pose is a homography like any other, so only the kernels h
 """
 
 import math
-from dataclasses import replace
 
 from ..kernels.algebra import IDENTITY, ZEROS, Mat, add_outer, blend, determinant, inner, transpose
 from ..kernels.jit import entry, kernel
-from ..kernels.records import Array, Fit, Setup
+from ..kernels.records import EXTRA, Array, Fit, Setup
 from . import parameters, similarity
 from .kinds.turn import Turn
 from .parts import any_rotation, load_planar, space_rotation, store_planar, triad
+from .radial import radial_direction, with_learnt_lenses
 from .rays import (
     FOCAL_SIGMA,
     bearing,
@@ -68,7 +68,8 @@ def solve(setup: Setup, fit: Fit) -> int:
 def start(setup: Setup, fit: Fit) -> None:
     """The best rotation of the bearings; for a focal length that is learnt, at the best of seven."""
     count, least = distinct_columns(fit), math.inf
-    for rung in range(-3 * setup.extras, 3 * setup.extras + 1):
+    reach = 3 if setup.learns_focal else 0
+    for rung in range(-reach, reach + 1):
         log_focal = rung * FOCAL_SIGMA / 2
         src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
         products = _products(fit, src_lift, dst_lift, count)
@@ -81,8 +82,8 @@ def start(setup: Setup, fit: Fit) -> None:
 
 @entry
 def chart(setup: Setup, fit: Fit) -> float:
-    """Three turns, in radians, then the focal length. The pose has a rotation's norm in the frames."""
-    log_focal = held_focal(setup, fit.pose)
+    """Three turns, in radians, then what is learnt of the lens. The pose has a rotation's norm in the frames."""
+    log_focal, radial = held_focal(setup, fit.pose), fit.pose[EXTRA, 1]
     src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
     on_rays = product(dst_lift, product(load_planar(fit.pose), undone(src_lift)))
     turn = space_rotation(blend(ZEROS, on_rays, -1.0 if determinant(on_rays, 3) < 0 else 1.0), 1.0)
@@ -90,7 +91,7 @@ def chart(setup: Setup, fit: Fit) -> float:
     _store(fit.pose, turn, src_lift, dst_lift, log_focal)
     matrix = _in_frames(turn, src_lift, dst_lift)
     size = inner(matrix, matrix)
-    for index in range(setup.freedom):
+    for index in range(4 if setup.learns_focal else 3):
         if index < 3:
             move = product(skew(IDENTITY[index]), turn)
         else:  # of K R inv(K), with K = diag(f, f, 1)
@@ -98,8 +99,9 @@ def chart(setup: Setup, fit: Fit) -> float:
         move = _in_frames(move, src_lift, dst_lift)
         move = blend(move, matrix, -inner(move, matrix) / size)
         store_planar(fit.basis[index], blend(ZEROS, move, math.sqrt(3 / size)))
-    if setup.extras:
+    if setup.learns_focal:
         focal_direction(fit, 3)
+    radial_direction(setup, fit, radial)
     return 1.0
 
 
@@ -121,4 +123,4 @@ _CALIBRATED = Turn(
     readable=(parameters.rotation,),
     draw=any_rotation,
 )
-TURN = replace(_CALIBRATED, uncalibrated=replace(_CALIBRATED, freedom=4, extras=1))
+TURN = with_learnt_lenses(_CALIBRATED)

@@ -163,8 +163,8 @@ def find_objects(
     request = resolve(matches, model, Cameras(camera, distortion), reflection, None)
     if not request.pose_class.maps_points:
         raise ValueError(f"find_objects needs a model that maps points, which {model!r} does not")
-    if request.lens and (request.lens.src or request.lens.guessed):
-        raise ValueError("find_objects needs src in a template's own coordinates, and any camera with its focal length")
+    if request.lens and (request.lens.src or request.lens.learns):
+        raise ValueError("find_objects needs src in a template's own coordinates, and any camera fully described")
     options, count = request.options(threshold, method, seed, mrf, lazy=False), len(matches.src)
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     ids = _template_ids(templates, count)

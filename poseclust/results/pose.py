@@ -21,6 +21,7 @@ from . import display
 from .report import Report, report_on
 
 _NO_ROWS = np.empty(0, np.int64)
+_STEP = 1e-5  # for derivatives by a lens's parameters, which are all of order 1
 
 
 @dataclass(eq=False, repr=False)
@@ -125,6 +126,12 @@ class Pose:
         return None if self.lens is None else (self.lens.src or self.lens).matrix
 
     @property
+    def distortion(self) -> Array | None:
+        """OpenCV's coefficients for `camera`, as given or as learnt. None for no distortion, or for a fisheye's."""
+        lens = self.lens and (self.lens.src or self.lens)
+        return lens.distortion if lens and not lens.model else None
+
+    @property
     def camera2(self) -> Array | None:
         """The camera matrix of the second of two views."""
         return self.lens.matrix if self.lens and self.lens.src else None
@@ -133,13 +140,16 @@ class Pose:
     def parameters(self) -> dict[str, Estimate]:
         """Those of "translation", "angle" (radians), "rotation" (a rotation vector) and "scale" that the class has.
 
-        A focal length that was learnt is "focal_length", in pixels.
+        A focal length that was learnt is "focal_length", in pixels, and a radial term "radial".
         """
         motion, extras = self.pose_class.motion(self._plain), self.gaussian.extras
         found = {name: each for read in self.pose_class.readable for name, each in read(motion).items()}
         if self.lens and extras is not None:
-            focal = self.lens.focal_length
-            found["focal_length"] = Estimate(focal, focal * float(np.linalg.norm(extras[1:, 0])))
+            focal, stds = self.lens.focal_length, np.linalg.norm(extras[1:], axis=0).tolist()
+            if stds[0]:
+                found["focal_length"] = Estimate(focal, focal * stds[0])
+            if len(stds) > 1 and self.distortion is not None:
+                found["radial"] = Estimate(float(self.distortion[0]), stds[1])
         return found
 
     @property
@@ -200,16 +210,17 @@ class Pose:
         self._needs(self.pose_class.maps_points, "transform")
         sources, extras = self._sources("points", points), self.gaussian.extras
         mapped, slopes = self.gaussian.project(sources)
-        if extras is not None:  # the focal length moves the pixels too
-            plain = self._plain._replace(mean=self.matrix[:3], dst=Frame.identity(2))
-            plain = plain._replace(root=extras[1:, :, None] * self.pose_class.by_focal(plain.mean))
-            slopes = slopes + plain.project(sources)[1]
         if self.gaussian.misfit is not None:
             values, axes = np.linalg.eigh(self.gaussian.misfit)
             root = axes * np.sqrt(values.clip(0)) * self.gaussian.dst.scale
             slopes = np.concatenate([slopes, np.broadcast_to(root, (len(slopes), *root.shape))], axis=2)
         if self.lens is not None:
             slopes = self.lens.slopes(mapped) @ slopes
+        if self.lens and extras is not None:  # what was learnt of the lens moves the pixels too
+            for change in np.eye(extras.shape[1]):
+                more, less = (replace(self, lens=self.lens.varied(step * change)) for step in (_STEP, -_STEP))
+                by_lens = (more.transform(points) - less.transform(points)) / (2 * _STEP)
+                slopes[:, :, : len(extras) - 1] += by_lens[:, :, None] * (extras[1:] @ change)
         return slopes @ slopes.transpose(0, 2, 1)
 
     def epipolar_lines(self, points: ArrayLike) -> Array:

@@ -43,8 +43,9 @@ def _errors(pose: "Pose", src: Array, dst: Array) -> Array:
 
 
 def _freedom(pose: "Pose") -> int:
-    """With a focal length, if that was learnt."""
-    return pose.pose_class.freedom + (pose.gaussian.extras is not None)
+    """With what was learnt of the lens."""
+    extras = pose.gaussian.extras
+    return pose.pose_class.freedom + (0 if extras is None else int(extras.any(axis=0).sum()))
 
 
 def _directions(pose: "Pose") -> list["Pose"]:
@@ -55,7 +56,7 @@ def _directions(pose: "Pose") -> list["Pose"]:
     stepped = []
     for move in _STEP * np.linalg.svd(moves, full_matrices=False)[2][: _freedom(pose)]:
         mean = gaussian.mean + move[: gaussian.mean.size].reshape(gaussian.mean.shape)
-        lens = pose.lens.zoomed(1 + move[-1]) if pose.lens and extras.size else pose.lens
+        lens = pose.lens.varied(move[mean.size :]) if pose.lens and extras.size else pose.lens
         stepped.append(replace(pose, gaussian=gaussian._replace(mean=mean), lens=lens))
     return stepped
 

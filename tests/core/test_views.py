@@ -183,6 +183,8 @@ def test_a_wrong_camera_shows_as_misfit():
         ("rotation", {"camera": ("PINHOLE", [1, 2, 3])}, "4 finite params"),
         ("rotation", {"camera": ("BROWN", [1, 2, 3])}, "must be one of SIMPLE_PINHOLE"),
         ("rotation", {"camera": ("PINHOLE", [9, 9, 0, 0]), "distortion": BARREL}, "its own distortion"),
+        ("essential", {"camera": CAMERA, "distortion": "radial"}, "'rotation' and 'pnp' only"),
+        ("rotation", {"camera": CAMERA, "distortion2": "radial"}, "one camera in both views"),
         ("fundamental", {"camera2": CAMERA}, "camera2 and distortion2 apply"),
     ],
 )
@@ -227,7 +229,6 @@ def test_regions_of_rotation_direction_and_focal_length_cover(model, function, w
         for name, hit in hits.items():
             inside.setdefault(name, []).append(hit)
     shares = {name: float(np.mean(hits)) for name, hits in inside.items()}
-    print("SHARES", model, function.__name__, camera is SIZE, shares)
     assert all(0.92 <= share <= 0.98 for share in shares.values()), shares
 
 
@@ -253,6 +254,45 @@ def test_a_focal_length_that_the_views_hide_is_plainly_wide(model, scene):
     assert std > 0.2 * focal
 
 
+def _through_a_barrel(model, seed, wrong=0, noise=0.5):
+    scene, rng, lens = (
+        views("rotation", seed, noise=0, wrong=wrong),
+        np.random.default_rng(seed),
+        np.array([-0.12, 0, 0, 0]),
+    )
+    dst = seen(scene.rotation.apply(scene.points), CAMERA, lens) + rng.normal(0, noise, scene.dst.shape)
+    dst[120:] = scene.dst[120:]
+    return scene.points if model == "pnp" else seen(scene.points, CAMERA, lens), dst
+
+
+@pytest.mark.parametrize("camera", [CAMERA, SIZE], ids=["given", "learnt"])
+@pytest.mark.parametrize("model", ["rotation", "pnp"])
+def test_a_radial_term_is_learnt_with_its_error_bar(model, camera):
+    src, dst = _through_a_barrel(model, 0, noise=0)
+    exact = fit_pose(src, dst, model, camera=camera, distortion="radial")
+    assert np.allclose(exact.camera, CAMERA)
+    assert np.allclose(exact.distortion, np.eye(12)[0] * -0.12)
+    assert exact.distances(src, dst).max() < 1e-5
+    assert ("focal_length" in exact.parameters) == (camera is SIZE)
+    terms, points, held = [], [], []
+    for seed in range(300):
+        (src, dst), truth = _through_a_barrel(model, seed, 40), _through_a_barrel(model, seed, 40, 0)[1]
+        pose = find_pose(src, dst, model, camera=camera, distortion="radial")
+        value, std = pose.parameters["radial"]
+        terms.append(abs(value + 0.12) < 1.96 * std)
+        points.append(_inside(pose.transform(src[:1])[0] - truth[0], pose.transform_covariance(src[:1])[0], 2))
+        held.append(np.mean(np.isin(np.arange(120), pose.indices)))
+    assert 0.92 <= np.mean(terms) <= 0.98
+    assert 0.92 <= np.mean(points) <= 0.98
+    assert np.mean(held) > 0.98
+
+
+def test_no_match_behind_a_camera_is_held():
+    scene = views(noise=0.2, step=(1, 0, 0))
+    scene.dst[:20] = seen(scene.rotation.apply(scene.points[:20]) - scene.step)  # on their lines, beyond infinity
+    assert np.array_equal(essential(scene).indices, np.arange(20, 120))
+
+
 def test_turns_compose_and_invert_between_their_cameras():
     scene = views("rotation", noise=0)
     onward = Rotation.from_rotvec([0.02, -0.1, 0.3])
@@ -271,6 +311,7 @@ def test_turns_compose_and_invert_between_their_cameras():
         ("essential", "planar", {"camera": CAMERA}),
         ("essential", "rotation", {"camera": SIZE}),
         ("rotation", "rotation", {"camera": SIZE}),
+        ("rotation", "rotation", {"camera": SIZE, "distortion": "radial"}),
         ("fundamental", "planar", {}),
     ],
 )

@@ -64,8 +64,8 @@ def local_map(pose: Map, mapped: Vec, inverse_depth: float) -> Mat:
     return blend(ZEROS, add_outer(pose[0], times(mapped, -1.0), pose[2]), inverse_depth)
 
 
-@entry
-def residuals(matrix: Array, dst_noise: float, src_noise: float, block: Block) -> None:
+@kernel
+def point_residuals(matrix: Array, dst_noise: float, src_noise: float, block: Block) -> None:
     """A point beyond the horizon, or behind the camera, is infinitely far off."""
     pose, weighted = load(matrix), block.weighted
     block.plain = not weighted and src_noise == 0
@@ -90,8 +90,8 @@ def residuals(matrix: Array, dst_noise: float, src_noise: float, block: Block) -
         block.square[i] = dot(error, apply(precision, error)) if inverse_depth > 0 else math.inf
 
 
-@entry
-def linearise(matrix: Array, src_noise: float, block: Block) -> None:
+@kernel
+def point_rows(matrix: Array, src_noise: float, block: Block) -> None:
     """Noise seen from before the divide: inv(N) = A' precision A, with A = [I, -mapped] / w.
 
     Noisy src points are first moved to where they most probably lie, which keeps the fit unbiased.
@@ -116,6 +116,16 @@ def linearise(matrix: Array, src_noise: float, block: Block) -> None:
         set_column(information, 8, i, times(precision[2], factor))
         information[3, i], information[7, i], information[11, i] = times(along, -1.0)
         information[15, i] = dot(mapped, along)
+
+
+@entry
+def residuals(matrix: Array, dst_noise: float, src_noise: float, block: Block) -> None:
+    point_residuals(matrix, dst_noise, src_noise, block)
+
+
+@entry
+def linearise(matrix: Array, src_noise: float, block: Block) -> None:
+    point_rows(matrix, src_noise, block)
 
 
 @entry

@@ -16,7 +16,7 @@ class Turn(PointMap):
 
     @property
     def degeneracy(self) -> str:
-        return "the points coincide" + ", or the camera only rolls, which hides its focal length" * self.extras
+        return "the points coincide" + ", or the camera only rolls, which hides its focal length" * self.learns_focal
 
     def prepare(self, matches: Matches, cameras: Cameras) -> Prepared:
         return prepare_views(self, matches, cameras)

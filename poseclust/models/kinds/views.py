@@ -16,10 +16,12 @@ def prepare_views(pose_class: PoseClass, matches: Matches, cameras: Cameras) -> 
         second = Camera.checked(cameras.camera2, cameras.distortion if shared else cameras.distortion2, "2")
     elif cameras.distortion2 is not None:
         second = Camera.checked(cameras.camera, cameras.distortion2, "2")
-    if (first.guessed or second.guessed) and not (first.guessed and np.array_equal(first.matrix, second.matrix)):
+    if (first.learns or second.learns) and not (
+        first[2:] == second[2:] and np.array_equal(first.matrix, second.matrix)
+    ):
         raise ValueError(
-            "a focal length is learnt only for one camera in both views: give camera=(width, height) and no camera2, "
-            "or use model 'fundamental'"
+            "a focal length or a radial term is learnt only for one camera in both views: "
+            "give no camera2 or distortion2, or use model 'fundamental' or 'homography'"
         )
     check_coordinates(matches.src, matches.dst)
     (src, src_reached), (rays, stretch, reached) = first.rays(matches.src), seen_by(second, matches)
