@@ -14,6 +14,7 @@ from worlds import every_class, world
 from poseclust import MRF
 from poseclust.api.arguments import resolve
 from poseclust.api.robust import search_poses
+from poseclust.inputs.camera import Cameras
 from poseclust.inputs.validation import as_matches
 
 
@@ -74,7 +75,7 @@ class Model:
 def solved(kind, threshold):
     scene = world(kind, poses=2, each=24, outliers=12, seed=1)
     scene.dst[np.flatnonzero(scene.labels == 0)[:2]] += [[9], [-14]]
-    request = resolve(as_matches(scene.src, scene.dst), kind.name, scene.lens.get("camera"), None, None, None)
+    request = resolve(as_matches(scene.src, scene.dst), kind.name, Cameras(**scene.lens), None, None)
     poses, slots, search, _ = search_poses(request, request.options(threshold, "icm", 0, None, lazy=False), None)
     problem, result = search.problem, scene.find_poses(threshold=threshold)
     units = problem.setups["frames"][0, :, 3] * [1, request.dst_unit]
