@@ -122,7 +122,7 @@ def fit_trusted(request: Request, method: str) -> Pose:
     learnt = count * pose_class.constraints > pose_class.freedom or (isinstance(prior, Earlier) and prior.spare)
     source = "given" if matches.noise else "learnt" if learnt else "assumed"
     pose = Pose(
-        pose_class, fit.gaussian, fit.noise * request.dst_unit, source, np.arange(count), None, request.lens,
+        pose_class, fit.gaussian, fit.pure_noise * request.dst_unit, source, np.arange(count), None, request.lens,
         steps=fit.steps, converged=fit.converged, src_share=fit.src_share,
     )  # fmt: skip
     flat_target = pose_class.projects and prior is None and fit.thin

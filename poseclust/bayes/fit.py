@@ -37,7 +37,8 @@ Prior = None | str | NearlyAffine | Near | MatrixNormal | Earlier
 
 class Fit(NamedTuple):
     gaussian: Gaussian
-    noise: float
+    noise: float  # with any misfit
+    pure_noise: float
     src_share: float
     thin: bool  # src has an axis with little spread
     steps: int
@@ -127,7 +128,14 @@ class Fitter(NamedTuple):
         if report[0] < 0:
             raise BadCoordinate
         _, gaussian, learnt, src_share, thin = read_posterior(self.pose_class, posteriors, 0)
-        return Fit(gaussian, learnt, src_share, thin, *report)
+        return Fit(
+            gaussian,
+            learnt if matches.noise else math.hypot(learnt, _misfit(gaussian)),
+            learnt,
+            src_share,
+            thin,
+            *report,
+        )
 
     def best_of(self, starts: list[Gaussian]) -> Fit:
         return self.likelier([self.run(start) for start in starts])
@@ -224,11 +232,15 @@ def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
 
 
 def _is_close(fit: Fit) -> bool:
-    return fit.converged and math.hypot(fit.noise, _misfit(fit.gaussian)) < _CLOSE_FIT * fit.gaussian.dst.scale
+    return fit.converged and fit.noise < _CLOSE_FIT * fit.gaussian.dst.scale
 
 
 def _misfit(gaussian: Gaussian) -> float:
-    return 0.0 if gaussian.misfit is None else math.sqrt(np.trace(gaussian.misfit)) * gaussian.dst.scale
+    return (
+        0.0
+        if gaussian.misfit is None
+        else math.sqrt(np.trace(gaussian.misfit) / len(gaussian.misfit)) * gaussian.dst.scale
+    )
 
 
 def _by_dlt(matches: Matches, frames: Gaussian) -> Gaussian:

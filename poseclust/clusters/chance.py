@@ -11,6 +11,8 @@ from ..kernels.records import BLOCK, DST, SRC, Array, Cluster
 from .score import log_choose, rarity, tail_loss
 from .state import Stage, list_members, outliers, setup_of
 
+_BALLS = (1.0, 2.0, math.pi, 4 * math.pi / 3)  # the volume of the unit ball, by dimension
+_ENOUGH_PAIRS = 16  # give their density to within a quarter
 _LUCKY_PAIRS = 2  # are left out where few pairs fit, since one lucky fit would outweigh all the rest
 
 
@@ -61,6 +63,9 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int)
     """
     setup, block, size = setup_of(stage, cluster), stage.fit.block, len(pool)
     total, largest, fits, pairs, variance = 0.0, 0.0, 0, 0, cluster.noise.variance
+    octaves = stage.fit.octaves  # pairs by the whole part of log2(1 + their square in sigmas)
+    for octave in range(len(octaves)):
+        octaves[octave] = 0
     for shift in range(1, size):
         for wrapped in range(2):
             sources, targets = (pool[size - shift :], pool[:shift]) if wrapped else (pool[: size - shift], pool[shift:])
@@ -68,6 +73,9 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int)
                 count = load_pairs(block, stage.points, cluster.frames, sources, targets, first, 1)
                 standardise(setup, cluster.pose, cluster.noise, block)
                 for i in range(count):
+                    octaves[
+                        min(int(log(min(block.square[i] / variance, 1e30) + 1) / math.log(2)), len(octaves) - 1)
+                    ] += 1
                     if block.square[i] < FARTHEST_INLIER**2 * variance:
                         gain = cluster.peak + rarity(setup, cluster, stage.points, targets[first + i])
                         gain -= tail_loss(cluster.noise.tail, setup.constraints, block.square[i] / variance)
@@ -77,6 +85,25 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int)
         if pairs >= most:
             break
     return (total - _LUCKY_PAIRS * min(largest, 4 * total / max(fits, 1))) / max(pairs, 1), pairs
+
+
+@kernel
+def _crowding(stage: Stage, cluster: Cluster, members: Array, pairs: int) -> float:
+    """The same mean from the density of the nearest random pairs, which is steady even where none of them fits."""
+    setup, octaves, within, rarities = setup_of(stage, cluster), stage.fit.octaves, 0, 0.0
+    for match in members:
+        rarities += rarity(setup, cluster, stage.points, int(match)) / len(members)
+    for octave in range(len(octaves) - 1):
+        within += octaves[octave]
+        if within >= min(_ENOUGH_PAIRS, pairs):
+            square = (2.0 ** (octave + 1) - 1) * cluster.noise.variance * cluster.frames[1, 3] ** 2
+            return (
+                within
+                / max(pairs, 1)
+                * math.exp(rarities)
+                / (_BALLS[setup.constraints] * square ** (setup.constraints / 2))
+            )
+    return 0.0
 
 
 @kernel
@@ -95,5 +122,6 @@ def log_odds(stage: Stage, label: int) -> float:
         cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest - log(pairs / (2.0 * _LUCKY_PAIRS) + 1)
     )
     if pairs < size * (size - 1) and odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS:
-        mean, _ = _mean_odds_at_random(stage, cluster, pool[:size], 16 * PAIRINGS)
-    return odds - spare * log(max(mean, 1.0))
+        mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], 16 * PAIRINGS)
+    crowding = _crowding(stage, cluster, stage.scratch.members[: cluster.count], pairs)
+    return odds - spare * log(max(mean, crowding, 1.0))

@@ -50,6 +50,7 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
         if stage.labels[other] == label and other != match:
             before, after = minus(column(stage.points, SRC, other), src), minus(column(stage.points, DST, other), dst)
             same, alike = same + 1, alike + (dot(after, after) < limit * dot(before, before) + slack)
+    same = max(same, 2)  # nor does a match with no such neighbours lie on it
     return stage.tally.opacity * log((same + 0.5) / (alike + 0.5)) if alike < same else 0.0
 
 

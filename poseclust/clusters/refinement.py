@@ -278,7 +278,7 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
 def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
     """Share the cluster's matches out among the others that come near them.
 
-    A small one is no pose of its own unless it beats theirs, as they stand, by more than a search among their residuals
+    It is no pose of its own unless it beats theirs, as they stand, by more than a search among their residuals
     would by luck. Where those are correlated, luck goes further. A cloud round a far tighter pose must also beat
     the skirt, whose shape is only a guess, by a nat a match.
     """
@@ -300,8 +300,7 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
                     correlation = max(correlation, effect)
     if not wanted:
         return False
-    few = cluster.count < 4 * setup_of(stage, cluster).freedom
-    luck = (correlation - 1) * (cluster.search + cluster.cost) + few * cluster.search + (cluster.count if core else 0)
+    luck = correlation * (cluster.search + cluster.cost) - cluster.cost + (cluster.count if core else 0)
     hand_over(stage, label, -core)
     for other in range(1, stage.tally.slots):
         if stage.clusters[other].count and stage.clusters[other].changed:

@@ -199,6 +199,7 @@ class Fit(Record):
     misfit: Regression
     levels: Regression
     cells: Annotated[Array, (MOST_CELLS, 4)]  # summed residuals, and their variance
+    octaves: Annotated[Array, (48,), int]  # a histogram of squared residuals
     block: Block
 
 

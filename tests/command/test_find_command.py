@@ -49,7 +49,7 @@ def test_options_reach_the_library(run, scene, csv):
 def test_standard_input_to_a_labelled_table_on_standard_output(run, scene, csv):
     text = Path(csv("m.csv", *scene((40, 0)))).read_text()
     lines = run("find", "-", "--table", "-", input=text).stdout.splitlines()
-    assert [line.split(",")[4] for line in lines] == ["label"] + ["0"] * 30 + ["-1"] * 10
+    assert [line.split(",")[-2] for line in lines] == ["label"] + ["0"] * 30 + ["-1"] * 10
 
 
 def test_nothing_found_is_status_1_with_advice_in_flags(run, scene, csv):

@@ -69,6 +69,7 @@ class Model:
         length, rest = np.linalg.norm(white, axis=1), self.rarity[targets] - np.linalg.slogdet(covariances)[1] / 2
         skirt = -np.log([0, 2, 2 * np.pi, 4 * np.pi][self.d] * self.decades * length**self.d)
         inlier = np.where(length <= 15 * self.sigma, self.t.logpdf(white), -np.inf)
+        self.lengths = length
         return inlier + rest, np.where(length >= 6 * self.sigma, skirt, -np.inf) + rest
 
 
@@ -93,7 +94,7 @@ def layer_cost(model, labels, nearby, match, label):
     others = nearby[match][labels[nearby[match]] == label]
     before, after = (((side[others] - side[match]) ** 2).sum(axis=1) for side in (model.src, model.dst))
     alike = (after < 9 * (model.zoom**2 * before + model.sigma**2)).sum()
-    return 0.0 if model.pose.pose_class.maps_points else np.log((len(others) + 0.5) / (alike + 0.5))
+    return 0.0 if model.pose.pose_class.maps_points else np.log((max(len(others), 2) + 0.5) / (alike + 0.5))
 
 
 @every_class
@@ -146,6 +147,10 @@ def test_the_odds_are_those_of_the_labels_that_are_returned(kind, threshold):
                 1,
             )
         )
+        octave = np.floor(np.log2(1 + (np.sort(model.lengths)[15] / model.sigma) ** 2))
+        radius = model.sigma * np.sqrt(2 ** (octave + 1) - 1)
+        density = np.mean(model.lengths < radius) / ([0, 2, np.pi, 4 * np.pi / 3][model.d] * radius**model.d)
+        surplus = max(surplus, np.log(density) + model.rarity[own].mean())
         odds = model.gains(distinct, distinct)[0].sum() - model.search_cost - (len(distinct) - kind.minimal) * surplus
         odds -= log_choose(len(pool) - len(own) + len(distinct), len(distinct))
         assert pose.log_odds == pytest.approx(odds, rel=1e-4)
