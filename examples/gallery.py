@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 DRAWING = ("recognise", "stitch_check", "parts_in_a_bin", "objects_before_a_camera", "moving_bodies", "pose_field")
+DRAWING += ("odometry", "panorama")
 
 
 def compress(path):

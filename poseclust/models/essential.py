@@ -2,7 +2,8 @@
 
 In a fit's frames the pose is a fundamental matrix like any other, so only the kernels here know of the cameras.
 Its idle column and row hold t and R't as linear forms on dst and on src. With the matrix they give the image of each
-ray's far end, and so which matches lie in front. Where they are zero, all do.
+ray's far end, and so which matches lie in front. Where they are zero, all do. The entry where they cross
+is the product of the frames' scales, in radians.
 """
 
 import math
@@ -57,7 +58,7 @@ from .rays import (
 )
 
 _FAR = 3e-3  # radians of parallax below which noise may put a point behind a camera: a few pixels
-_PAST_INFINITY = 0.03  # spreads of dst by which noise, or a rough pose, may put a far point behind
+_PIXEL = 1e-3  # radians, for a usual camera
 _START_DRAWS = 16  # one of them is clean nine times in ten when a third of the matches are wrong
 _START_FLOOR = 1e-7  # squared spreads: a smaller residual counts no more, so that a sample's own count little
 _BEHIND = 4.0  # a match behind a camera counts like one that misses by e^2 times as much
@@ -92,6 +93,7 @@ def _store(pose: Array, turn: Mat, step: Vec, src_lift: Mat, dst_lift: Mat, log_
     store_planar(pose, blend(ZEROS, matrix, factor))
     set_focal(pose, log_focal)
     pose[0, 2], pose[1, 2], pose[3, 2] = apply(transpose(dst_lift), step)
+    pose[2, 2] = src_lift[0][0] * dst_lift[0][0]
     on_src = apply(transpose(src_lift), apply(transpose(turn), step))
     pose[2, 0], pose[2, 1], pose[2, 3] = times(on_src, factor * dst_lift[0][0] ** 2)
 
@@ -107,13 +109,17 @@ def reframe(pose: Array, frames: Array, inwards: bool, out: Array) -> None:
     """The form on src must keep in step with the matrix times the square of the form on dst."""
     reframe_lines(pose, frames, inwards, out)
     factor = frames[0, 3] ** 2 * frames[1, 3]
-    for col in range(4):
+    for col in (0, 1, 3):
         out[2, col] *= factor if inwards else 1 / factor
 
 
 @entry
 def residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> None:
-    """A ray's image runs from its far end to the epipole. A match on the rest of the line is infinitely far off."""
+    """A ray's image runs from its far end to the epipole. A match on the rest of the line is infinitely far off.
+
+    Only perspective tells a turn from a step, so a pixel of noise moves the far end by a pixel over the squared spread
+    of the rays. A match may lie that far beyond it.
+    """
     line_residuals(pose, dst_noise, src_noise, block)
     matrix, (on_src, on_dst) = load_planar(pose), _forms(pose)
     if not dot(on_dst, on_dst) > 0:
@@ -121,11 +127,12 @@ def residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> 
     epipole = longest(transpose(cofactors(matrix)))
     epipole = times(epipole, 1 / dot(epipole, on_dst))
     at_infinity = add_outer(blend(ZEROS, product(skew(on_dst), matrix), -1.0), epipole, on_src)
+    leeway = _PIXEL**2 / pose[2, 2] ** 3  # squared, in spreads
     for i in range(block.count):
         end, dst = apply(at_infinity, homogeneous(block.src, i)), homogeneous(block.dst, i)
         line, gap = cross(end, epipole), minus(times(dst, end[2]), end)
         between = (dot(cross(dst, epipole), line) > 0) & (dot(cross(end, dst), line) > 0)
-        far = dot(gap, gap) < _PAST_INFINITY**2 * end[2] * abs(end[2])
+        far = dot(gap, gap) < leeway * end[2] * abs(end[2])
         block.square[i] = block.square[i] if between | far else math.inf
 
 
