@@ -51,7 +51,8 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
             before, after = minus(column(stage.points, SRC, other), src), minus(column(stage.points, DST, other), dst)
             same, alike = same + 1, alike + (dot(after, after) < limit * dot(before, before) + slack)
     same = max(same, 2)  # nor does a match with no such neighbours lie on it
-    return stage.tally.opacity * log((same + 0.5) / (alike + 0.5)) if alike < same else 0.0
+    opacity = stage.tally.opacity if alike else 1.0  # one match is no layer
+    return opacity * log((same + 0.5) / (alike + 0.5)) if alike < same else 0.0
 
 
 @kernel

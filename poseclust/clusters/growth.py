@@ -6,10 +6,10 @@ from ..kernels.algebra import log
 from ..kernels.constants import FARTHEST_INLIER, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
-from .coherence import label_cost
+from .coherence import hold_shares, label_cost
 from .refit import COLLAPSED, refit
-from .relabelling import claim, judge
-from .score import inlier_gains, log_choose, survey
+from .relabelling import claim, converge_all, judge, settle
+from .score import gap_allowance, inlier_gains, keep_if_within, log_choose, survey
 from .state import Labelling, Stage, outliers, setup_of
 
 _INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
@@ -53,7 +53,16 @@ def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall:
     """Let a grown cluster claim its matches, and keep it if E falls. Settling may make up half of its cost."""
     if not fall > -stage.clusters[label].cost / 2:
         return False
+    before = hold_shares(stage)
     stage.tally.slots = max(stage.tally.slots, label + 1)
+    borders, inliers = stage.tally.borders, len(stage.labels) - outliers(stage.tally)
     claim(stage, label, promised)
     label_cost(stage)
-    return judge(stage, state) and stage.clusters[label].count > 0
+    settle(stage, ROUNDS)
+    cluster: Cluster = stage.clusters[label]
+    is_split = 2 * (len(stage.labels) - outliers(stage.tally) - inliers) < cluster.count
+    allowance = gap_allowance(stage, cluster, stage.tally.borders, borders) if is_split and cluster.count else 0.0
+    if allowance and hold_shares(stage) > before and keep_if_within(stage, state, allowance):
+        converge_all(stage, state)
+        return True
+    return judge(stage, state, 0) and stage.clusters[label].count > 0

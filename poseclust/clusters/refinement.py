@@ -13,7 +13,7 @@ from ..kernels.records import BLOCK, LANES, SRC, Array, Cluster
 from .coherence import leaves_depth_free
 from .refit import converge, enter, restart, start_afresh
 from .relabelling import claim, converge_all, judge, settle
-from .score import inlier_gains, keep_if_lower, keep_if_within, survey
+from .score import gap_allowance, inlier_gains, keep_if_lower, keep_if_within, survey
 from .state import Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, relabel, setup_of
 
 
@@ -95,7 +95,7 @@ def try_halves(stage: Stage, state: Labelling, label: int) -> bool:
             continue
         for half in (label, other):
             rescore(stage, half)
-        if judge(stage, state):
+        if judge(stage, state, ROUNDS):
             return True
     return False
 
@@ -119,7 +119,7 @@ def try_twin(stage: Stage, state: Labelling, label: int) -> bool:
     members = stage.scratch.members[: list_members(stage, label)]
     restart(stage, cluster, members, setup_of(stage, cluster).twin)
     _refit_loosely(stage, cluster, members)
-    return judge(stage, state)
+    return judge(stage, state, ROUNDS)
 
 
 @kernel
@@ -149,7 +149,7 @@ def try_core(stage: Stage, state: Labelling, label: int) -> bool:
             return False
     claim(stage, label, float(count))
     cluster.changed = True
-    return judge(stage, state)
+    return judge(stage, state, ROUNDS)
 
 
 @kernel
@@ -165,7 +165,7 @@ def try_without_worst(stage: Stage, state: Labelling, label: int) -> bool:
     relabel(stage, int(members[worst]), -label, 0.0)
     members[worst], cluster.changed, cluster.noise.tail = members[-1], True, GAUSSIAN
     converge(stage, cluster, members[:-1], 1, ROUNDS)
-    return judge(stage, state)
+    return judge(stage, state, ROUNDS)
 
 
 @kernel
@@ -184,7 +184,7 @@ def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
         return False
     cluster.noise.src_share = chosen
     _refit_loosely(stage, cluster, members)
-    return judge(stage, state)
+    return judge(stage, state, ROUNDS)
 
 
 @kernel
@@ -203,14 +203,14 @@ def try_direction(stage: Stage, state: Labelling, label: int) -> bool:
     _refit_loosely(stage, cluster, members)
     cluster.noise.smooth = True
     converge(stage, cluster, members, 1, ROUNDS)
-    return judge(stage, state)
+    return judge(stage, state, ROUNDS)
 
 
 @kernel
 def try_smooth(stage: Stage, state: Labelling, label: int) -> bool:
     """Let the cluster learn smooth misfit and uneven noise."""
     stage.clusters[label].noise.smooth = stage.clusters[label].changed = True
-    return judge(stage, state)
+    return judge(stage, state, ROUNDS)
 
 
 @kernel
@@ -252,7 +252,9 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     setup = setup_of(stage, heir)
     # Where depth is free, either may leave the pose open; elsewhere the share of noise in src may be an accident.
     for attempt in range(2 if leaves_depth_free(stage) or _has_src_share(stage, heir) else 1):
+        borders = stage.tally.borders
         hand_over(stage, smaller, larger)
+        gap = gap_allowance(stage, heir, borders, stage.tally.borders)
         members = stage.scratch.members[: list_members(stage, larger)]
         if attempt and not leaves_depth_free(stage):
             heir.noise.src_share = setup.src_share
@@ -266,7 +268,7 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
         settle(stage, ROUNDS)
         if len(members) - heir.count > 2 + len(members) // 50:  # that is no pose for both
             copy_state(state, 1, 0)
-        elif keep_if_within(stage, state, LEFT_OVER * heir.noise.misfit_signal / 2 if heir.noise.bent else 0.0):
+        elif keep_if_within(stage, state, heir.noise.bent * LEFT_OVER * heir.noise.misfit_signal / 2 - gap):
             converge_all(stage, state)
             return True
         else:
@@ -307,7 +309,7 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
             claim(stage, other, 0.0)
             claim(stage, other, 0.0)  # now with the band of its new near misses
     keep_if_within(stage, state, luck)
-    judge(stage, state)
+    judge(stage, state, ROUNDS)
     return not cluster.count
 
 

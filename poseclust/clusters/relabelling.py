@@ -156,9 +156,9 @@ def converge_all(stage: Stage, state: Labelling) -> None:
 
 
 @kernel
-def judge(stage: Stage, state: Labelling) -> bool:
+def judge(stage: Stage, state: Labelling, rounds: int) -> bool:
     """Settle after a move, and undo it unless E falls. Returns whether E fell by more than convergence might explain."""
-    settle(stage, ROUNDS)
+    settle(stage, rounds)
     fall = keep_if_lower(stage, state)
     if fall:
         converge_all(stage, state)

@@ -10,10 +10,10 @@ import numpy as np
 from ..bayes.noise import add_src_noise, log_peak, noise_cost, squared_scale, standardise
 from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log
 from ..kernels.blocks import load_run
-from ..kernels.constants import FARTHEST_INLIER, SEARCH_COST
+from ..kernels.constants import FARTHEST_INLIER, GAP, SEARCH_COST
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, RARITY, Array, Block, Cluster, Setup
-from .coherence import label_cost
+from .coherence import label_cost, leaves_depth_free
 from .skirt import set_reach
 from .state import GROUPS, Labelling, Stage, copy_state, outliers, setup_of
 
@@ -198,9 +198,15 @@ def keep_if_lower(stage: Stage, state: Labelling) -> float:
 
 @kernel
 def keep_if_within(stage: Stage, state: Labelling, allowance: float) -> bool:
-    """Save the present state, which has a cluster fewer, unless its E is higher by the allowance or more."""
+    """Save the present state unless its E is higher by the allowance or more."""
     terms = energy_terms(stage)
     kept = terms[0] + terms[1] + terms[2] < stage.tally.energy + allowance
     if kept:
         save(stage, state)
     return kept
+
+
+@kernel
+def gap_allowance(stage: Stage, cluster: Cluster, borders_apart: int, borders_joined: int) -> float:
+    """The prior odds that two groups which no uncut edge joins are two bodies. One motion can often pass through both."""
+    return GAP * cluster.cost if leaves_depth_free(stage) and borders_apart <= borders_joined else 0.0

@@ -25,6 +25,7 @@ PAIRINGS = 4096  # random pairs that are tried at first; 16 times as many if the
 NEARBY = 8  # matches in src whose labels predict a match's own: one ring round it
 STEEPEST = 3.0  # the most that one surface stretches the gap between nearby matches, beyond its zoom
 OPACITY = 3.0  # while searching, a second layer in one body costs this many times what a second body there would
+GAP = 0.5  # share of a motion's cost that a gap between two groups makes up, as a small body fixes only half of it
 COHERENCES = (0.0, 0.5, 0.9, 0.99)  # how often it takes one of theirs, from shared ground to clean borders
 
 # The default prior, in frames where the matches have unit spread along each axis.
