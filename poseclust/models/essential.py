@@ -59,7 +59,7 @@ from .rays import (
 
 _FAR = 3e-3  # radians of parallax below which noise may put a point behind a camera: a few pixels
 _PIXEL = 1e-3  # radians, for a usual camera
-_START_DRAWS = 16  # one of them is clean nine times in ten when a third of the matches are wrong
+_START_DRAWS = 64  # most samples of a small patch are clean but so noisy that they lead to a wrong minimum
 _START_FLOOR = 1e-7  # squared spreads: a smaller residual counts no more, so that a sample's own count little
 _BEHIND = 4.0  # a match behind a camera counts like one that misses by e^2 times as much
 
