@@ -76,8 +76,8 @@ def _with_second_motion(pose: Pose, members: Matches, noise: float) -> Pose:
     fits = fitter.run(pose.gaussian), fitter.run(pose.gaussian, flip=True)
     raw = pose, replace(pose, gaussian=fits[1].gaussian)
     own, other = (_calibrated(each, members) for each in raw)
-    gap = np.linalg.norm(own.translation - other.translation)
-    if not gap > max(_SAME, 0.1 * float(np.linalg.norm(own.parameters["translation"].std))):
+    direction, std = own.parameters["translation"]
+    if not np.linalg.norm(direction - other.translation) > max(_SAME, 0.1 * float(np.linalg.norm(std))):
         return own
     handicap = fits[1].energy - fits[0].energy
     handicap = math.copysign(max(abs(handicap) - _LUCK * math.sqrt(len(members.src)), 0.0), handicap)

@@ -43,5 +43,7 @@ def _exercise(pose_class: "PoseClass") -> None:
     find_pose(src, dst, model, **options)
     for method in METHODS if pose_class.perspective else METHODS[:1]:
         fit_pose(src[:count], dst[:count], model, method=method, **options)
+    if pose_class.distorted:
+        fit_pose(src[:count], dst[:count], model, distortion="radial", **options)
     if src.shape == dst.shape:
         filter_matches(src, dst)

@@ -198,8 +198,8 @@ def _load_pose(saved: SavedPose, at: str) -> Pose:
         _expect(0 < extras.shape[1] <= 1 + bool(pose_class.distorted), f"{at}.posterior.extras", "those of a lens")
     if pose_class.turning:
         direction = _array(posterior.direction or [], f"{at}.posterior.direction", 3)
-        across = abs(direction @ direction - 1) + abs(direction @ mean).max()
-        _expect(across < 1e-6, f"{at}.posterior.direction", "the unit translation of the mean")
+        across = abs(direction @ direction - 1) + abs(direction @ _array(saved.matrix, f"{at}.matrix", 3, 3)).max()
+        _expect(across < 1e-6, f"{at}.posterior.direction", "the unit translation of the matrix")
     pose = Pose(
         pose_class=pose_class,
         gaussian=Gaussian(mean, root, src, dst, misfit, extras, direction),

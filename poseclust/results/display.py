@@ -15,7 +15,8 @@ _LOST = 0.5  # radians: a direction with a wider standard deviation may lie anyw
 
 def direction_unknown(pose: "Pose") -> bool:
     """Whether the matches of two calibrated views leave the direction of travel open."""
-    return pose.gaussian.direction is not None and bool(np.linalg.norm(pose.parameters["translation"].std) > _LOST)
+    std = 0.0 if pose.gaussian.direction is None else pose.parameters["translation"].std
+    return bool(np.linalg.norm(std) > _LOST)
 
 
 def _facts(pose: "Pose") -> dict[str, str]:

@@ -101,6 +101,7 @@ def test_drift_widens_a_pose_by_so_much(kind):
     pose = world(kind, each=2000, noise=0.01).fit_pose()
     frame = pose.gaussian.src
     corners = frame.centre + np.sqrt(3) * frame.scale * (2 * np.array(list(np.ndindex((2,) * kind.src_dimension))) - 1)
+    corners = pose.lens.src.pixels(corners) if kind.name == "rotation" else corners  # its frame is of rays
     variances = np.einsum("nii->n", pose.drifted(3).transform_covariance(corners)) / kind.dst_dimension
     assert np.sqrt(variances.mean()) == pytest.approx(3, rel=0.01)
 

@@ -63,7 +63,7 @@ def test_a_part_that_moves_a_little_is_not_blended_in(kind):
     right = 0
     for seed in SEEDS:
         scene = world(kind, each=300, noise=0.1, seed=seed)
-        moving = scene.src[:, 0] > 40
+        moving = scene.src[:, 0] > 40 + (scene.camera[0, 2] if kind.name == "rotation" else 0)
         scene.dst[moving] += 3 * directions(np.random.default_rng(seed), scene.dst.shape)[0]
         scores = moving + np.random.default_rng(seed).normal(0, 0.3, 300)
         one, every = scene.find_pose(scores=scores), scene.find_poses()

@@ -63,12 +63,16 @@ class RelativePose(Epipolar):
     def by_focal(self, matrix: Array) -> Array:
         return -FOCAL_AXES @ matrix - matrix @ FOCAL_AXES
 
+    def _on_rays(self, gaussian: Gaussian) -> Array:
+        left, right = self.carriers(gaussian, _RAYS, _RAYS)
+        return super().conventional(left @ gaussian.mean @ right)
+
     def oriented(self, gaussian: Gaussian, src: Array, dst: Array) -> Gaussian:
-        gaussian, stride = self.between(gaussian, _RAYS, _RAYS), 1 + len(src) // _VOTERS
-        step, before, after = np.linalg.svd(gaussian.mean)[0][:, 2], _bearings(src[::stride]), _bearings(dst[::stride])
+        essential, stride = self._on_rays(gaussian), 1 + len(src) // _VOTERS
+        step, before, after = np.linalg.svd(essential)[0][:, 2], _bearings(src[::stride]), _bearings(dst[::stride])
         best = -math.inf, 1, 1
         for sign in (1, -1):
-            turned = before @ _rotation(sign * gaussian.mean, step).T
+            turned = before @ _rotation(sign * essential, step).T
             first, second, _ = _ranges(turned, after, step)
             # Under the wrong rotation every point is before one camera and behind the other. Far ones cannot vote on t.
             agree = np.sign(first * second + 1e-12).sum()
@@ -78,7 +82,7 @@ class RelativePose(Epipolar):
         return gaussian._replace(mean=sign * gaussian.mean, root=sign * gaussian.root, direction=forward * step)
 
     def motion(self, gaussian: Gaussian) -> Gaussian:
-        step = gaussian.direction
+        gaussian, step = self.between(gaussian, _RAYS, _RAYS), gaussian.direction
         assert step is not None
         turn, cross = _rotation(gaussian.mean, step), _skew(step)
         # With A = sqrt(2) dE R' = [dt]x + [t]x [w]x for a small turn w: t'A = (t x dt)', and the rest gives w.
@@ -94,7 +98,7 @@ class RelativePose(Epipolar):
 
     def behind(self, gaussian: Gaussian, src: Array, dst: Array, noise: float) -> int:
         assert gaussian.direction is not None
-        turned = _bearings(src) @ _rotation(gaussian.mean, gaussian.direction).T
+        turned = _bearings(src) @ _rotation(self._on_rays(gaussian), gaussian.direction).T
         first, second, parallax = _ranges(turned, _bearings(dst), gaussian.direction)
         return int(((np.minimum(first, second) < 0) & (parallax > (_CLEAR * noise) ** 2)).sum())
 
@@ -110,15 +114,15 @@ class RelativePose(Epipolar):
         """Midway between the two rays where they pass closest."""
         step = gaussian.direction
         assert step is not None
-        turn = _rotation(gaussian.mean, step)
+        turn = _rotation(self._on_rays(gaussian), step)
         turned, seen = _bearings(src) @ turn.T, _bearings(dst)
         first, second, parallax = _ranges(turned, seen, step)
         parallax = np.where((np.minimum(first, second) > 0) & (parallax > 1e-14), parallax, np.nan)
         return ((turned * first[:, None] + seen * second[:, None]) / parallax[:, None] - step) / 2 @ turn
 
-    def nearest(self, matrices: Array, mean: Array) -> Array:
-        left, _, right = np.linalg.svd(matrices)
-        return left[:, :, :2] @ right[:, :2]
+    def conventional(self, matrix: Array) -> Array:
+        left, _, right = np.linalg.svd(matrix)
+        return left[:, :2] @ right[:2] / math.sqrt(2)
 
     def distances(self, gaussian: Gaussian, lens: Camera | None, src: Array, dst: Array) -> Array:
         """Through a lens the line is a curve, and this is the distance from its tangent."""
@@ -132,6 +136,6 @@ class RelativePose(Epipolar):
         assert lens is not None
         assert lens.src is not None
         assert gaussian.direction is not None
-        back = -gaussian.direction @ _rotation(gaussian.mean, gaussian.direction)
+        back = -gaussian.direction @ _rotation(self._on_rays(gaussian), gaussian.direction)
         turned = super().inverse(gaussian, lens)[1]._replace(extras=gaussian.extras, direction=back)
         return self, turned, lens.src.focal_length / lens.focal_length
