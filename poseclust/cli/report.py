@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 FEWEST_DIGITS, ALL_DIGITS = 6, 17
 MOST_REPORTED = 50  # matches that are listed one by one
+TURNS = ("angle", "rotation")  # parameters that are printed in degrees
+LABELS = {"rotation": "rotation vector", "focal_length": "focal length"}
 SUSPECT = 4.0  # sigmas
 FINEST_NOISE = 1e-7  # as a share of the points' spread; exact data would otherwise print its rounding errors
 
@@ -62,10 +64,10 @@ def print_pose(pose: "Pose", src: Any, dst: Any) -> None:
     digits = _digits(src[pose.indices], dst[pose.indices], pose.noise)
     print(matrix_text(pose, digits))
     for name, estimate in pose.parameters.items():
-        turns = name in ("angle", "rotation")
+        turns = name in TURNS
         values, stds = (np.atleast_1d(np.degrees(part) if turns else part) for part in estimate)
         text = ", ".join(estimate_text(value, std, digits) for value, std in zip(values, stds, strict=True))
-        print(f"  {'rotation vector' if name == 'rotation' else name.replace('_', ' ')}: {text}{' degrees' * turns}")
+        print(f"  {LABELS.get(name, name)}: {text}{' degrees' * turns}")
     if pose.misfit:
         share = pose.misfit**2 / (pose.misfit**2 + pose.noise**2)
         print(
