@@ -213,7 +213,8 @@ def _inside(error, covariance, rank):
 @pytest.mark.parametrize("model", ["essential", "rotation", "pnp"])
 def test_regions_of_rotation_direction_and_focal_length_cover(model, function, wrong, camera):
     inside = {}
-    for seed in range(400):
+    # Wrong matches that lie on their epipolar lines bring a motion to 93%, which 400 scenes cannot tell from 92%.
+    for seed in range(1200 if model == "essential" and wrong else 400):
         scene = views("rotation" if model == "rotation" else "general", seed, wrong=wrong, turn=0.15)
         pose = function(scene.points if model == "pnp" else scene.src, scene.dst, model, camera=camera)
         turn, found = (scene.rotation * pose.rotation.inv()).as_rotvec(), pose.parameters
