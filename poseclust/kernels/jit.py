@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numba
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -35,7 +35,9 @@ _OPTIONS: dict[str, Any] = {
 
 def _dispatcher(function: Callable[..., Any], inner: bool, cache: bool = False, **options: Any) -> Any:
     options |= _OPTIONS
-    return lean.dispatcher(function, options, inner, cache) if LEAN else numba.njit(cache=cache, **options)(function)
+    if LEAN:
+        return lean.dispatcher(function, options, inner, cache)
+    return (register_jitable(**options) if inner else numba.njit(cache=cache, **options))(function)
 
 
 def kernel(function: Function) -> Function:
