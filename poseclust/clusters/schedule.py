@@ -42,7 +42,7 @@ def _visit_lazily(search: Search) -> bool:
     """Widen the field until the best pose can be trusted. False if that takes every match."""
     problem = search.problem
     size = (
-        FIRST_SITES if problem.pose_class.maps_points else SAMPLE // COARSER
+        FIRST_SITES if problem.pose_class.maps_points else SAMPLE // 2
     )  # depth breaks local maps over long edges
     while 5 * size < 4 * problem.size:
         search.visit(Reach(size))
