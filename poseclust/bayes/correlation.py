@@ -22,7 +22,7 @@ from ..kernels.blocks import load_members
 from ..kernels.constants import OPTION_COST
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, MOST_CELLS, Array, Fit, Noise, Posterior, Setup
-from .noise import standardise
+from .noise import level_terms, standardise
 from .smooth import occam, weigh_by_precision
 from .update import weigh
 
@@ -96,4 +96,8 @@ def allow_for_correlation(
             misfit = minus(column(block.error, 0, i), column(block.response, 0, i))
             scatter = add_outer(scatter, times(misfit, 1 / count), misfit)
         set_linear_part(posterior.misfit, blend(ZEROS, scatter, 1 - noise.misfit_parameters / signal))
-    return max(local, _design_effect(setup, fit, noise, points, members, 4 if setup.src_dimension == 2 else 3, True))
+    # Learnt weights are themselves uncertain, most of all at the edges, where the pose leans on them most.
+    weights = 1 + noise.uneven * 8 * level_terms(setup) / (setup.constraints * len(members))
+    return weights * max(
+        local, _design_effect(setup, fit, noise, points, members, 4 if setup.src_dimension == 2 else 3, True)
+    )

@@ -21,6 +21,7 @@ from .refinement import (
     try_halves,
     try_mergers,
     try_narrower,
+    try_near_misses,
     try_smooth,
     try_src_share,
     try_twin,
@@ -164,6 +165,9 @@ def _simplify(stage: Stage, state: Labelling) -> bool:
         if calm:
             break
     for label in range(1, stage.tally.slots):
+        cluster: Cluster = stage.clusters[label]
+        if cluster.count != cluster.compared_at and COARSER * cluster.misses > cluster.count > 0:
+            try_near_misses(stage, state, label)
         stage.clusters[label].compared_at = state.clusters[1, label].compared_at = stage.clusters[label].count
     return fewer
 

@@ -207,6 +207,20 @@ def try_direction(stage: Stage, state: Labelling, label: int) -> bool:
 
 
 @kernel
+def try_near_misses(stage: Stage, state: Labelling, label: int) -> bool:
+    """Take in the near misses, which may be true matches from where the noise is larger."""
+    cluster: Cluster = stage.clusters[label]
+    for match in range(len(stage.labels)):
+        if stage.labels[match] == -label:
+            relabel(stage, match, label, 0.0)
+    members = stage.scratch.members[: list_members(stage, label)]
+    _refit_loosely(stage, cluster, members)
+    cluster.noise.smooth = True
+    converge(stage, cluster, members, 1, 2 * ROUNDS)
+    return judge(stage, state, ROUNDS)
+
+
+@kernel
 def try_smooth(stage: Stage, state: Labelling, label: int) -> bool:
     """Let the cluster learn smooth misfit and uneven noise."""
     stage.clusters[label].noise.smooth = stage.clusters[label].changed = True

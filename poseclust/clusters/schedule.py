@@ -41,9 +41,7 @@ def _sites_needed(search: Search) -> float:
 def _visit_lazily(search: Search) -> bool:
     """Widen the field until the best pose can be trusted. False if that takes every match."""
     problem = search.problem
-    size = (
-        FIRST_SITES if problem.pose_class.maps_points else SAMPLE // 2
-    )  # depth breaks local maps over long edges
+    size = FIRST_SITES if problem.pose_class.maps_points else SAMPLE // 2  # depth breaks local maps over long edges
     while 5 * size < 4 * problem.size:
         search.visit(Reach(size))
         if (needed := _sites_needed(search)) <= size:
