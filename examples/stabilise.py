@@ -18,5 +18,6 @@ for frame, shake in enumerate(path):
     left.append(pose.inverse().transform(landmarks + shake) - landmarks)  # warp the frame by the inverse
 
 print(
-    f"The picture wanders by {np.sqrt(np.mean(path**2)):.2f} px, and by {np.sqrt(np.mean(np.square(left))):.2f} px steadied."
+    f"The picture wanders by {np.sqrt(np.mean(path**2)):.2f} px, "
+    f"and by {np.sqrt(np.mean(np.square(left))):.2f} px steadied."
 )

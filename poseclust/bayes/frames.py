@@ -41,7 +41,7 @@ def set_frames(
 
 @kernel
 def frame_matches(setup: Setup, fit: Fit, points: Array, members: Array, stride: int) -> float:
-    """Fill `fit.frames`, `fit.scatter` and `fit.cross` from every `stride`th member. Returns the zoom in these frames."""
+    """Fill `fit.frames`, `fit.scatter` and `fit.cross` from every `stride`th member. Returns the frames' zoom."""
     src_origin, dst_origin = column(points, SRC, int(members[0])), column(points, DST, int(members[0]))
     src_sum, dst_sum, scatter, cross, dst_squares, count = ZERO, ZERO, ZEROS, ZEROS, 0.0, 0
     for index in range(0, len(members), stride):

@@ -13,6 +13,7 @@ from .state import Stage, list_members, outliers, setup_of
 
 _BALLS = (1.0, 2.0, math.pi, 4 * math.pi / 3)  # the volume of the unit ball, by dimension
 _ENOUGH_PAIRS = 16  # give their density to within a quarter
+_FITTING_OCTAVES = 4  # of 1 + a square in sigmas: up to about four sigmas
 _LUCKY_PAIRS = 2  # are left out where few pairs fit, since one lucky fit would outweigh all the rest
 
 
@@ -59,7 +60,7 @@ def odds_against_background(stage: Stage, cluster: Cluster, members: Array) -> t
 def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int) -> tuple[float, int]:
     """The mean of exp(gain) over src and dst points of different matches, and how many pairs it took.
 
-    It is at most 1 if the background is right, and far more if the pose merely lays clumps, lines or grids on each other.
+    It is at most 1 if the background is right, and far more if the pose only lays clumps or grids on each other.
     """
     setup, block, size = setup_of(stage, cluster), stage.fit.block, len(pool)
     total, largest, fits, pairs, variance = 0.0, 0.0, 0, 0, cluster.noise.variance
@@ -89,13 +90,15 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int)
 
 @kernel
 def _crowding(stage: Stage, cluster: Cluster, members: Array, pairs: int) -> float:
-    """The same mean from the density of the nearest random pairs, which is steady even where none of them fits."""
+    """The same mean from the density of the nearest random pairs, where too few fit to measure it. Otherwise 0."""
     setup, octaves, within, rarities = setup_of(stage, cluster), stage.fit.octaves, 0, 0.0
     for match in members:
         rarities += rarity(setup, cluster, stage.points, int(match)) / len(members)
     for octave in range(len(octaves) - 1):
         within += octaves[octave]
         if within >= min(_ENOUGH_PAIRS, pairs):
+            if octave < _FITTING_OCTAVES and within >= _ENOUGH_PAIRS:
+                break
             square = (2.0 ** (octave + 1) - 1) * cluster.noise.variance * cluster.frames[1, 3] ** 2
             return (
                 within

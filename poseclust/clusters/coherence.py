@@ -1,7 +1,7 @@
 """What nearby matches say about an inlier, before its residual is seen.
 
-With probability `coherence` it takes the label of a nearby inlier in src, and otherwise that of any inlier. Clusters that
-tile src thus pay only along their borders, and clusters that share it pay the entropy of their labels.
+With probability `coherence` it takes the label of a nearby inlier in src, and otherwise that of any inlier. Clusters
+that tile src thus pay only along their borders, and clusters that share it pay the entropy of their labels.
 """
 
 import math

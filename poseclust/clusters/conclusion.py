@@ -74,8 +74,8 @@ def _trim(stage: Stage, cluster: Cluster, members: Array, limit: float) -> None:
 
 @entry
 def conclude(
-    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Array, state: Labelling, scratch: Scratch, chosen: Array,
-    limit: float, posteriors: Array,
+    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Array, state: Labelling, scratch: Scratch,
+    chosen: Array, limit: float, posteriors: Array,
 ) -> None:  # fmt: skip
     """Fill a posterior for each of the `chosen` clusters. A finite `limit` then trims their labels, odds and E."""
     labels, gains, groups, clusters = present(state)
@@ -101,14 +101,16 @@ def conclude(
             _trim(stage, stage.clusters[chosen[rank]], members, limit)
     if limit < math.inf:
         for label in chosen:
-            stage.clusters[label].log_odds = log_odds(stage, label)
+            # The noise is cut off too, so its density within the limit rises by the share that was lost.
+            kept, before = stage.clusters[label].count, state.clusters[1, label].count
+            stage.clusters[label].log_odds = log_odds(stage, label) + kept * math.log(before / max(kept, 1))
         save(stage, state)
 
 
 @entry
 def label_probabilities(
-    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Array, state: Labelling, scratch: Scratch, chosen: Array,
-    limit: float, own: Array, wrong: Array, total: Array,
+    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Array, state: Labelling, scratch: Scratch,
+    chosen: Array, limit: float, own: Array, wrong: Array, total: Array,
 ) -> None:  # fmt: skip
     """Sum each match's odds, given its neighbours' labels: as an inlier of its own cluster, as wrong, and in all.
 

@@ -47,7 +47,7 @@ def _pick(fit: Fit, first: int, last: int, low: int, high: int, clock: int) -> N
 
 @kernel
 def _support(block: Block, count: int, reach: float) -> int:
-    """The sum of log(reach / square) over the squares below `reach`, which needs no noise scale. Float bits are logs."""
+    """The sum of log(reach / square) over the squares below `reach`, needing no noise scale. Float bits are logs."""
     top, floor, total = np.float32(reach).view(np.int32), reach * _SHARPEST, 0
     for i in range(block.count):
         square = block.square[i] + floor if block.square[i] < reach else reach
@@ -70,7 +70,7 @@ def _best_draw(
     """Give the cluster the drawn pose that the first `judges` of the pool support most; list its supporters as members.
 
     `given` picks of each sample come from the rest of the pool. `reach` is squared, in the call's units; 0 is the
-    distance within which chance puts about two judges. The pose must have more support than the cluster `rival`, if that is not 0.
+    distance within which chance puts about two judges. The pose must have more support than any `rival` cluster.
     Returns the number of supporters.
     """
     setup: Setup = stage.setups[0]

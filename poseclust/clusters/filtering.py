@@ -1,4 +1,4 @@
-"""Which matches move with their neighbours, with no pose class: the field decides, and clusters hold it against chance."""
+"""Which matches move with their neighbours, with no pose class: the field decides, and clusters test for chance."""
 
 import numpy as np
 

@@ -177,7 +177,7 @@ def _tilt(stage: Stage, state: Labelling, towards_splits: bool, first: bool) -> 
     """Lean E towards splits while they are on trial; mergers then undo those that E itself does not bear out.
 
     One cut through three planes may gain too little until the next, so at first clusters are free. But a part of a body
-    always fits better, so there it is layers that cost more, which keeps a row of wrong windows from setting the epipole.
+    always fits better, so there layers cost more, which keeps a row of wrong windows from setting the epipole.
     """
     free = towards_splits and first and not leaves_depth_free(stage)
     opacity = OPACITY if towards_splits and leaves_depth_free(stage) else 1.0

@@ -58,7 +58,7 @@ def _learn_tails(stage: Stage, label: int, count: int) -> None:
 def claim(stage: Stage, label: int, promised: float) -> None:
     """Rescore the cluster's matches, and give each match near it the most probable label, given all the others.
 
-    A newborn cluster is credited with the inliers that it has `promised`, and ignores borders, which it has yet to draw.
+    A newborn cluster is credited with its `promised` inliers, and ignores borders, which it has yet to draw.
     """
     labels, gains, scratch, tally = stage.labels, stage.gains, stage.scratch, stage.tally
     cluster: Cluster = stage.clusters[label]
@@ -108,7 +108,7 @@ def claim(stage: Stage, label: int, promised: float) -> None:
 
 @kernel
 def settle(stage: Stage, rounds: int) -> None:
-    """Refit and relabel the clusters that have changed, and drop those that collapse or that the background explains."""
+    """Refit and relabel the changed clusters, and drop those that collapse or that the background explains."""
     for _ in range(rounds):
         calm = True
         for label in range(1, stage.tally.slots):
@@ -157,7 +157,7 @@ def converge_all(stage: Stage, state: Labelling) -> None:
 
 @kernel
 def judge(stage: Stage, state: Labelling, rounds: int) -> bool:
-    """Settle after a move, and undo it unless E falls. Returns whether E fell by more than convergence might explain."""
+    """Settle after a move, and undo it unless E falls. True if E fell by more than convergence might explain."""
     settle(stage, rounds)
     fall = keep_if_lower(stage, state)
     if fall:

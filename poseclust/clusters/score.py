@@ -27,14 +27,14 @@ def log_choose(total: float, chosen: float) -> float:
 
 @kernel
 def border_cost(setup: Setup) -> float:
-    """What the field's pair term charges for a cut edge. Planes can meet without a jump; bodies cannot, and pay double."""
+    """The pair term's charge for a cut edge. Planes can meet without a jump; bodies cannot, and pay double."""
     cost = setup.pair_weight * setup.truncation * setup.dst_dimension / setup.constraints
     return min(cost, _MOST_BORDER_COST) if setup.pair_weight > 0 else 0.0
 
 
 @kernel
 def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> None:
-    """Set the noise, in the cluster's frames, and what follows from it: its densities and its cost among `size` matches."""
+    """Set the noise, in the cluster's frames, and with it the densities and the cost among `size` matches."""
     constraints, unit = setup.constraints, cluster.frames[1, 3] ** 2
     variance = max(variance * unit, setup.least_variance)
     if setup.known_variance:
@@ -71,7 +71,7 @@ def rarity(setup: Setup, cluster: Cluster, points: Array, match: int) -> float:
 
 @kernel
 def _widen(setup: Setup, block: Block, doubt: float) -> None:
-    """Add a young pose's own uncertainty to the noise: about `doubt` times the variance at one spread from its centre."""
+    """Add a young pose's own uncertainty to the noise: `doubt` times the variance, one spread from its centre."""
     constraints, plain = setup.constraints, block.plain
     for i in range(block.count):
         src = column(block.src, 0, i)
@@ -208,5 +208,5 @@ def keep_if_within(stage: Stage, state: Labelling, allowance: float) -> bool:
 
 @kernel
 def gap_allowance(stage: Stage, cluster: Cluster, borders_apart: int, borders_joined: int) -> float:
-    """The prior odds that two groups which no uncut edge joins are two bodies. One motion can often pass through both."""
+    """The prior odds that two groups which no uncut edge joins are two bodies. One motion often fits both."""
     return GAP * cluster.cost if leaves_depth_free(stage) and borders_apart <= borders_joined else 0.0

@@ -71,7 +71,7 @@ class Problem(NamedTuple):
 
 
 def _by_trust_and_chance(shuffled: Array, scores: Array) -> Array:
-    """The best-scored match that is left and one at random, in turn. Scores then speed a search but cannot mislead it."""
+    """The best-scored match that is left and one at random, in turn. Scores speed a search but cannot mislead it."""
     both = np.empty((len(shuffled), 2), np.int64)
     both[:, 0], both[:, 1] = (-scores.take(shuffled)).argsort(kind="stable"), np.arange(len(shuffled))
     earliest = np.empty(len(shuffled), np.int64)

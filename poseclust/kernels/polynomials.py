@@ -75,7 +75,7 @@ def _held(x: float) -> float:
 
 @kernel
 def monomials(points: Array, count: int, dimension: int, out: Array) -> int:
-    """Ten rows: 1, then x, y and their products up to cubes (the first six are quadratic), or in space up to squares."""
+    """Ten rows: 1, x, y and their products up to cubes (the first six are quadratic), or in space up to squares."""
     for i in range(count):
         x, y, z = _held(points[0, i]), _held(points[1, i]), _held(points[2, i])
         set_column(out, 0, i, (1.0, x, y))
