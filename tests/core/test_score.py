@@ -127,6 +127,7 @@ def test_e_is_the_formula(kind, threshold):
 @pytest.mark.parametrize("threshold", [None, 0.9])
 def test_the_odds_are_those_of_the_labels_that_are_returned(kind, threshold):
     search, result, models = solved(kind, threshold)
+    _, untrimmed, _ = solved(kind, None)
     for pose, (slot, model) in zip(result.poses, models.items(), strict=True):
         own, pool = (
             np.flatnonzero(search.labels == slot),
@@ -150,9 +151,12 @@ def test_the_odds_are_those_of_the_labels_that_are_returned(kind, threshold):
         octave = np.floor(np.log2(1 + (np.sort(model.lengths)[15] / model.sigma) ** 2))
         radius = model.sigma * np.sqrt(2 ** (octave + 1) - 1)
         density = np.mean(model.lengths < radius) / ([0, 2, np.pi, 4 * np.pi / 3][model.d] * radius**model.d)
-        surplus = max(surplus, np.log(density) + model.rarity[own].mean())
+        if radius > 4 * model.sigma:
+            surplus = max(surplus, np.log(density) + model.rarity[own].mean())
         odds = model.gains(distinct, distinct)[0].sum() - model.search_cost - (len(distinct) - kind.minimal) * surplus
         odds -= log_choose(len(pool) - len(own) + len(distinct), len(distinct))
+        (whole,) = (each for each in untrimmed.poses if set(pose.indices) <= set(each.indices))
+        odds -= len(own) * np.log(len(own) / len(whole.indices))
         assert pose.log_odds == pytest.approx(odds, rel=1e-4)
 
 
