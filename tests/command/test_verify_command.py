@@ -134,7 +134,8 @@ def interrupted(run, unbroken, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(Journal, "append", append_four)
-        assert "same command" in run("verify", "in.db", *OUTPUT, status=130).stderr
+        # One worker, since a second would still be solving its pair in this process when the test begins.
+        assert "same command" in run("verify", "in.db", *OUTPUT, "--workers", 1, status=130).stderr
     assert files() == {"in.db", "out.db.partial"}
     return unbroken
 
