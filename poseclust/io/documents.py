@@ -168,7 +168,7 @@ def _load_camera(matrix: Any, distortion: list[float] | None, model: str | None)
         return Camera.checked(matrix, distortion)
     (fx, _, cx), (_, fy, cy), _ = Camera.checked(matrix, None).matrix.tolist()
     focal_lengths = [fx, fy][: MODELS[model].focal_lengths if model in MODELS else 2]
-    return Camera.checked((model, [*focal_lengths, cx, cy, *(distortion or ())]), None)
+    return Camera.checked((model, [*(focal_lengths and [*focal_lengths, cx, cy]), *(distortion or ())]), None)
 
 
 def _load_pose(saved: SavedPose, at: str) -> Pose:
@@ -193,7 +193,11 @@ def _load_pose(saved: SavedPose, at: str) -> Pose:
         misfit = _array(posterior.misfit, f"{at}.posterior.misfit", size, size)
         _expect(np.trace(misfit) >= 0, f"{at}.posterior.misfit", "a covariance")
     if posterior.extras is not None:
-        _expect(pose_class.uncalibrated, f"{at}.posterior.extras", "null, since the pose has no focal length")
+        _expect(
+            lens and (pose_class.uncalibrated or pose_class.distorted),
+            f"{at}.posterior.extras",
+            "null, since the pose has no lens",
+        )
         extras = _array(posterior.extras, f"{at}.posterior.extras", len(root) + 1, None)
         _expect(0 < extras.shape[1] <= 1 + bool(pose_class.distorted), f"{at}.posterior.extras", "those of a lens")
     if pose_class.turning:
