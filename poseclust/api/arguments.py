@@ -29,7 +29,7 @@ class Request(NamedTuple):
     reflection: bool | None
     prior: Prior
     lens: Camera | None = None
-    stretch: float = 1.0  # the most of the user's dst units in one of `matches.dst`
+    stretch: float = 1.0  # the user's dst units in one of `matches.dst`; see `seen_by`
     reached: Array | None = None  # which pixels the lens model can undistort
 
     @property
@@ -59,14 +59,19 @@ class Request(NamedTuple):
         )
 
 
-def as_prior(prior: Any, pose_class: PoseClass) -> Prior:
+def as_prior(prior: Any, pose_class: PoseClass, lens: Camera | None) -> Prior:
     if isinstance(prior, Pose):
         wanted = f"{pose_class.src_dimension}D {pose_class.name}"
         if (given := f"{len(prior.gaussian.src.centre)}D {prior.model}") != wanted:
             raise ValueError(f"prior must be a {wanted} pose; got a {given}")
+        if prior.lens and not pose_class.needs_camera:
+            raise ValueError(f"prior must be a {wanted} pose without a learnt radial term")
         spare = max(len(prior.indices) * pose_class.constraints - pose_class.freedom, 4)
         unit = 1.0 if prior.lens is None else prior.lens.focal_length
-        return Earlier(prior.gaussian, prior.noise / unit, 0 if prior.noise_source == "assumed" else spare)
+        gaussian = pose_class.turned(prior.gaussian, lens)
+        return Earlier(gaussian, prior.noise / unit, 0 if prior.noise_source == "assumed" else spare)
+    if isinstance(prior, Near | MatrixNormal) and pose_class.on_sphere:
+        raise ValueError(f"prior {type(prior).__name__} needs a perspective camera; for a wide lens, give a Pose")
     if isinstance(prior, NearlyAffine | Near | MatrixNormal) or (isinstance(prior, str) and prior == "flat"):
         return prior
     raise ValueError(
@@ -85,11 +90,14 @@ def resolve(matches: Matches, model: str, cameras: Cameras, reflection: bool | N
         raise ValueError(
             "model 'auto' chooses among maps within 2D or within 3D, under the default prior; name the model"
         )
+    if auto:
+        cameras.refuse(Cameras._fields, model, "a model that is named")
     pose_class = models.nested(src_dimension)[-1] if auto else models.lookup(model, src_dimension, dst_dimension)
     if reflection not in (None, True, False):
         raise ValueError(f"reflection must be True, False or None; got {reflection!r}")
     seen = pose_class.prepare(matches, cameras)
-    belief = None if prior is None else as_prior(prior, pose_class)
+    pose_class = (seen.lens and seen.lens.wide and pose_class.spherical) or pose_class
+    belief = None if prior is None else as_prior(prior, pose_class, seen.lens)
     if seen.lens and seen.lens.learns:
         if not (belief is None or belief == "flat"):
             raise ValueError(

@@ -69,7 +69,8 @@ def find_poses(
     camera, distortion : (3, 3) and (4, 5, 8 or 12,) array_like, optional
         For "essential", "rotation" and "pnp", which need a camera: its matrix and OpenCV's distortion coefficients.
         `camera` may also be one of COLMAP's, as (model, params), or (width, height) to learn the focal length.
-        For "rotation" and "pnp", ``distortion="radial"`` learns k1.
+        Fisheye and spherical cameras may see all round. For "rotation", "pnp" and "homography",
+        ``distortion="radial"`` learns k1.
     camera2, distortion2 : optional
         The same for the second of two views; by default, the first's.
     hypotheses : (n, 3, 3) or (n, 4, 4) array_like, optional

@@ -56,17 +56,17 @@ def _revised(pose: Pose, thin: bool, request: Request, problem: Problem) -> Pose
         within = _distances(pose, request.matches.take(pose.indices)) <= problem.options.threshold
         pose.indices = pose.indices[within]
         return pose if pose.log_odds and pose.log_odds > 0 and within.sum() > pose_class.minimal else None
-    return with_twin(pose, request, members) if pose_class.projects else pose
+    return with_twin(pose, request, members) if pose_class.tilts else pose
 
 
 def _seen(pose: Pose, request: Request, problem: Problem) -> Pose | None:
     """The pose with what its cameras and its layout add."""
-    if not (pose.pose_class.planar or pose.pose_class.extras):
+    if not (pose.pose_class.planar or pose.pose_class.extras or pose.pose_class.on_sphere):
         return pose
     pose = concluded(pose, request, _members(pose, request, problem))
     if problem.options.threshold < math.inf and pose.lens and request.lens:  # another motion may have taken its place
-        own, lens = request.matches.take(pose.indices), request.lens
-        distances = pose.distances(lens.src.pixels(own.src) if lens.src else own.src, lens.pixels(own.dst))
+        (src, dst), lens = request.pose_class.sides(request.matches.take(pose.indices)), request.lens
+        distances = pose.distances(lens.src.pixels(src) if lens.src else src, lens.pixels(dst))
         pose.indices = pose.indices[distances <= problem.options.threshold * request.stretch]
     return None if request.prior == "flat" and left_open(pose) else pose
 
@@ -104,9 +104,12 @@ def informed(pose: Pose, earlier: list[Pose], request: Request) -> None:
     members = request.matches.without_hints().take(pose.indices)
     centre = members.src.mean(axis=0, keepdims=True)
     nearest = min(earlier, key=lambda each: each.distances(centre, pose.transform(centre))[0])
-    request = request._replace(prior=as_prior(nearest, pose.pose_class))
-    if conflict(request, pose.pose_class, members, pose.gaussian) < math.inf:
-        pose.gaussian = posterior(request, pose.pose_class, members, start=pose.gaussian).gaussian
+    pose_class = pose.pose_class if request.auto else request.pose_class
+    request = request._replace(prior=as_prior(nearest, pose_class, request.lens))
+    start = pose_class.turned(pose.gaussian, request.lens)
+    if conflict(request, pose_class, members, start) < math.inf:
+        joined = posterior(request, pose_class, members, start=start).gaussian
+        pose.gaussian = pose_class.turned(joined, request.lens, back=True)
         vars(pose).pop("matrix", None)
 
 

@@ -54,7 +54,8 @@ def posterior(
         fit = fit_to(pressed)
     elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
-    elif pose_class.turning and start is None and prior is None:  # relief and the turn can trade places
+    elif start is None and prior is None and (pose_class.turning or (pose_class.tilts and pose_class.on_sphere)):
+        # Relief and the turn can trade places.
         fitter = Fitter(pose_class, matches, mirrors)
         fit = fitter.likelier([fit, fitter.run(fit.gaussian, flip=True)])
     if prior == "flat" and (fit.unfixed or not abs(fit.isotropic) > (1e-9 if has_spare else 1e-3)):
@@ -98,11 +99,14 @@ def fit_trusted(request: Request, method: str) -> Pose:
         raise ValueError(f"method must be one of {', '.join(METHODS)}; got {method!r}")
     if method != METHODS[0] and (not pose_class.perspective or request.auto):
         raise ValueError(f"method {method!r} is for model 'homography' only")
+    if method != METHODS[0] and pose_class.extras:
+        raise ValueError(f"method {method!r} cannot learn a radial term")
     fewest = (
         pose_class.minimal if (prior is None or prior == "flat" or method != METHODS[0]) and not request.auto else 1
     )
     if count < fewest:
-        advice = ", or a prior such as poseclust.bayes.Near" if fewest > 1 else ""
+        example = "poseclust.bayes.Near" if pose_class.maps_points and not pose_class.on_sphere else "an earlier pose"
+        advice = f", or a prior such as {example}" if fewest > 1 else ""
         raise ValueError(
             f"fitting a {pose_class.name} needs at least {fewest} match{'es' * (fewest > 1)}{advice}; got {count}"
         )
@@ -125,7 +129,7 @@ def fit_trusted(request: Request, method: str) -> Pose:
         pose_class, fit.gaussian, fit.pure_noise * request.dst_unit, source, np.arange(count), None, request.lens,
         steps=fit.steps, converged=fit.converged, src_share=fit.src_share,
     )  # fmt: skip
-    flat_target = pose_class.projects and prior is None and fit.thin
+    flat_target = pose_class.tilts and prior is None and fit.thin
     pose = concluded(with_twin(pose, request, matches) if flat_target else pose, request, matches)
     if prior == "flat" and left_open(pose):
         raise _undetermined(pose_class)

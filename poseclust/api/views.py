@@ -62,9 +62,12 @@ def _calibrated(pose: Pose, members: Matches) -> Pose:
     if gaussian.extras is not None and lens:
         learnt = gaussian.extras[0] * (1, ratio**2)[: pose_class.extras]  # the radial term was of the stated rays
         gaussian, lens = pose_class.on_own_rays(gaussian), lens.varied(learnt)
-        pose_class = models.lookup(pose_class.name, *pose_class.dimensions)
-    gaussian = pose_class.oriented(gaussian, members.src / ratio, members.dst / ratio)
-    if gaussian is pose.gaussian:
+    src, dst = (side / ratio for side in pose_class.sides(members))
+    gaussian = pose_class.oriented(gaussian, src, dst)
+    if pose_class.on_sphere and lens:
+        gaussian, lens = pose_class.turned(gaussian, lens, back=True), lens.unturned()
+    pose_class = models.lookup(pose_class.name, *pose_class.dimensions)
+    if gaussian is pose.gaussian and pose_class is pose.pose_class:
         return pose
     twin = pose.twin and _calibrated(pose.twin, members)
     return replace(pose, pose_class=pose_class, gaussian=gaussian, lens=lens, twin=twin)
@@ -82,8 +85,9 @@ def _with_second_motion(pose: Pose, members: Matches, noise: float) -> Pose:
     handicap = fits[1].energy - fits[0].energy
     handicap = math.copysign(max(abs(handicap) - _LUCK * math.sqrt(len(members.src)), 0.0), handicap)
     for sign, each, ratio in zip((-1, 1), (own, other), map(_focal_ratio, raw), strict=True):
-        rays = members.src / ratio, members.dst / ratio
-        handicap += sign * _BEHIND * each.pose_class.behind(each.gaussian, *rays, fitter.matches.noise / ratio)
+        gaussian = pose.pose_class.turned(each.gaussian, pose.lens)
+        src, dst = (side / ratio for side in pose.pose_class.sides(members))
+        handicap += sign * _BEHIND * each.pose_class.behind(gaussian, src, dst, fitter.matches.noise / ratio)
     if handicap < 0:
         own, other, handicap = other, own, -handicap
     return replace(own, twin=other, twin_probability=1 / (1 + math.exp(handicap))) if handicap < _RULED_OUT else own

@@ -1,4 +1,4 @@
-"""Whether two views show depth, one plane, or only a turn: the simplest that leaves no more than their noise."""
+"""Whether two views show depth, one plane, or only a turn: the one with the greatest evidence."""
 
 import math
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from ..models.gaussian import Gaussian
 from .fit import Fit, Fitter
 
 GENERAL, PLANAR, ROTATION = "general", "planar", "rotation"
-_PLANAR = 2.0  # a homography that leaves less than this times a motion's noise explains it as well
+_BLUNDER = 4.0  # sigmas, which a true match passes once in 3,000 times
 _SAMPLE = 256  # matches that are enough to tell
 _EXACT = 1e-7  # in spreads: a smaller residual is rounding
 
@@ -28,30 +28,47 @@ def whole_residual(gaussian: Gaussian, noise: float) -> float:
     return math.sqrt(noise**2 + misfit * gaussian.dst.scale**2)
 
 
+def _log_odds(narrow: PoseClass, left: float, wide: PoseClass, noise: float, count: int, spread: float) -> float:
+    """Of the wider class, which leaves only `noise`, against the narrower, which leaves `left`.
+
+    The wider has more unknowns: parameters, or a depth for each match. By Laplace's approximation each costs the log of
+    its posterior's peak over its prior, which is even in the log of its size, from the noise to the spread.
+    """
+    narrow_spare, wide_spare = (each.constraints * count - each.freedom for each in (narrow, wide))
+    unknowns, noise = narrow_spare - wide_spare, max(noise, _EXACT * spread)
+    variance = noise**2 * max(wide_spare, 3) / max(wide_spare - 2, 1)  # its posterior mean, since the noise was learnt
+    signal = max((narrow_spare * left**2 - wide_spare * noise**2) / (unknowns * variance), 1.0)  # of each, in sigmas^2
+    density = 1 / (2 * math.sqrt(signal) * math.log(math.e + spread / noise))
+    return unknowns * (signal / 2 + math.log(math.sqrt(math.tau) * density))
+
+
 def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> Layout:
     """Of the matches that a motion holds, given its posterior and noise."""
     count, homography = len(matches.src), pose_class.planar
     if homography is None or count < 6:
         return Layout(GENERAL)
-    noise, exact = whole_residual(gaussian, noise), _EXACT * gaussian.dst.scale
+    spread = math.sqrt(matches.dst.var(axis=0).mean()) or gaussian.dst.scale
     matches = matches._replace(noise=0.0, src_noise=0.0).take(np.arange(0, count, 1 + count // _SAMPLE))
     count, held, plane = len(matches.src), matches, Fitter(homography, matches, True, 0.0).run()
+
+    def explains(narrow: PoseClass, fit: Fit, wide: PoseClass, noise: float) -> bool:
+        return _log_odds(narrow, whole_residual(fit.gaussian, fit.noise), wide, noise, len(held.src), spread) <= 0
+
     # A free epipole can be put through any two wrong matches, and a few more lie on their lines by chance.
-    for _ in range(2 if count > 20 else 0):
-        misses = ((plane.gaussian.mapped(matches.src) - matches.dst) ** 2).sum(axis=1)
-        held = matches.take(misses.argsort()[: count - 3 - count // 30])
+    # They may hide among the rest at first, so the worst are left out, and those that then fit are taken back.
+    noise = whole_residual(gaussian, noise)
+    for reach in (0.0, _BLUNDER) if count > 20 else ():
+        misses = homography.distances(plane.gaussian, None, matches.src, matches.dst)
+        kept = max(count - 3 - count // 30, int((misses < reach * plane.noise).sum()))
+        held = matches.take(misses.argsort()[:kept])
         plane = Fitter(homography, held, True, 0.0).run()
-        if plane.noise > 10 * _PLANAR * noise + 1e-3 * gaussian.dst.scale:
+        if plane.noise > 20 * noise + 1e-3 * spread:  # no trimming will mend that
             break
-    flat = max(whole_residual(plane.gaussian, plane.noise), exact)
-    if not flat <= max(_PLANAR * noise, exact):
+    if not explains(homography, plane, pose_class, noise):
         return Layout(GENERAL)
     if pose_class.turning:
-        # Schwarz's approximation of the evidence: each parameter must explain the log of the equations' number.
-        turn, equations = Fitter(pose_class.turning, held, False).run(), 2 * len(held.src)
-        spare, more = equations - homography.freedom, homography.freedom - pose_class.turning.freedom
-        ratio = (whole_residual(turn.gaussian, turn.noise) / flat) ** 2 * (spare + more) / spare
-        if ratio <= equations ** (more / spare):
+        turn = Fitter(pose_class.turning, held, False).run()
+        if explains(pose_class.turning, turn, homography, whole_residual(plane.gaussian, plane.noise)):
             return Layout(ROTATION, turn, held)
     return Layout(PLANAR, plane, held)
 

@@ -1,4 +1,4 @@
-"""A camera and its lens: pixels to rays (x, y, 1) and back."""
+"""A camera and its lens: pixels to directions and back."""
 
 import math
 from collections.abc import Mapping
@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.records import Array
-from .lenses import MODELS, opencv_distortion, radius
+from .lenses import MODELS, SPHERE, angle, opencv_distortion, radius
+from .sphere import from_disc, tangents, to_disc
 
 _STEP = 1e-30  # for derivatives by complex step, which are exact to rounding
 _USUAL_FOCAL = 1.2  # times the picture's longer side: COLMAP's guess for a camera of which nothing is known
-_WIDEST_RAY = math.radians(80)  # off the axis. There the plane z = 1 stretches a pixel 33 times, and at 90 it ends
+_WIDEST_START = math.radians(80)  # off the axis: Newton's method must start inside any fold of a wide lens's law
 
 
 class Cameras(NamedTuple):
@@ -51,6 +52,7 @@ class Camera(NamedTuple):
     guessed: bool = False  # only the picture's size was given, so the focal length is to be learnt
     radial: bool = False  # k1 is to be learnt
     src: "Camera | None" = None  # of the first view, where this is the second of two
+    turn: Array | None = None  # while a pose is sought: the rotation of its directions, from `sphere.facing`
 
     @classmethod
     def checked(cls, camera: Any, distortion: Any, suffix: str = "") -> "Camera":
@@ -96,8 +98,15 @@ class Camera(NamedTuple):
         if not isinstance(model, str) or model not in MODELS:
             raise ValueError(f"the model of {name} must be one of {', '.join(MODELS)}; got {model!r}")
         values, (focals, count, law) = _numbers(f"the params of {name}", params).ravel(), MODELS[model]
-        if len(values) != focals + 2 + count or not np.isfinite(values).all():
-            raise ValueError(f"a {model} {name} has {focals + 2 + count} finite params; got {values.tolist()}")
+        count += focals and focals + 2
+        if len(values) != count or not np.isfinite(values).all():
+            raise ValueError(f"a {model} {name} has {count} finite params; got {values.tolist()}")
+        if model == SPHERE:
+            if values.min() < 1:
+                raise ValueError(f"the params of a {model} {name} are its width and height; got {values.tolist()}")
+            width, height = values
+            scales = [[width / math.tau, 0, width / 2], [0, height / math.pi, height / 2], [0, 0, 1]]
+            return cls(np.array(scales), values, model)
         matrix = [[values[0], 0, values[focals]], [0, values[focals - 1], values[focals + 1]], [0, 0, 1]]
         suffix, terms = name.removeprefix("camera"), values[focals + 2 :]
         if law is None:
@@ -112,12 +121,20 @@ class Camera(NamedTuple):
     def learns(self) -> bool:
         return self.guessed or self.radial
 
+    @property
+    def wide(self) -> bool:
+        """Whether either view may look sideways or backwards, where the plane z = 1 has no rays."""
+        return bool(self.model or (self.src and self.src.model))
+
     def varied(self, changes: Array) -> "Camera":
         """With the log of the focal length changed, and then k1 if there is a second change, in both views."""
         factor, distortion = math.exp(changes[0]), self.distortion
         if len(changes) > 1:
             distortion = np.eye(12)[0] * changes[1] + (0.0 if distortion is None else distortion)
         return Camera(self.matrix * (factor, factor, 1), distortion, src=self.src and self.src.varied(changes))
+
+    def unturned(self) -> "Camera":
+        return self._replace(turn=None, src=self.src and self.src.unturned())
 
     def swapped(self) -> "Camera | None":
         """The two views in the other order; None if there is only this one."""
@@ -129,21 +146,34 @@ class Camera(NamedTuple):
         law = (self.model and MODELS[self.model].law) or opencv_distortion
         return np.column_stack(law(points[:, 0], points[:, 1], self.distortion))
 
-    def pixels(self, rays: Array) -> Array:
-        if self.model:
-            reach = radius(*rays.T)[:, None]
-            rays = rays * (np.arctan(reach) / reach)
-        return (rays if self.distortion is None else self._bent(rays)) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+    def pixels(self, directions: Array) -> Array:
+        """Of (n, 3) directions of any length, or of rays (x, y) on the plane z = 1."""
+        directions = directions if self.turn is None else directions @ self.turn
+        x, y, z = directions.T if directions.shape[1] == 3 else (*directions.T, np.ones(len(directions)))
+        if self.model == SPHERE:
+            laid = np.column_stack([angle(x, z), angle(y, radius(x, z))])
+        else:
+            laid = directions[:, :2] * (angle(radius(x, y), z) / radius(x, y) if self.model else 1 / z)[:, None]
+            laid = laid if self.distortion is None else self._bent(laid)
+        return laid @ self.matrix[:2, :2].T + self.matrix[:2, 2]
 
-    def slopes(self, rays: Array) -> Array:
-        """(n, 2, 2) derivatives of the pixels by the rays; (1, 2, 2) where they are the same for all."""
-        if self.distortion is None:
+    def slopes(self, directions: Array) -> Array:
+        """(n, 2, 2 or 3) derivatives of `pixels`; (1, 2, 2) where they are the same for all."""
+        if self.distortion is None and directions.shape[1] == 2:
             return self.matrix[None, :2, :2]
-        return np.stack([self.pixels(rays + 1j * _STEP * axis).imag / _STEP for axis in np.eye(2)], axis=2)
+        steps = 1j * _STEP * np.eye(directions.shape[1])
+        return np.stack([self.pixels(directions + step).imag / _STEP for step in steps], axis=2)
+
+    def by_errors(self, directions: Array) -> Array:
+        """(n or 1, 2, 2) derivatives of the pixels by a kernel's errors: along the plane z = 1, or the sphere."""
+        if not self.wide:
+            return self.slopes(directions[:, :2] / directions[:, 2:])
+        points = to_disc(directions)
+        return self.slopes(from_disc(points)) @ tangents(points)
 
     def _unbent(self, bent: Array) -> tuple[Array, Array]:
         """Undo `_bent` by Newton's method, and say where that worked."""
-        points = bent / np.maximum(radius(*bent.T) / _WIDEST_RAY, 1)[:, None] if self.model else bent
+        points = bent / np.maximum(radius(*bent.T) / _WIDEST_START, 1)[:, None] if self.model else bent
         for _ in range(20):
             miss = bent - self._bent(points)
             reached = np.abs(miss).max(axis=1) < 1e-11
@@ -155,18 +185,45 @@ class Camera(NamedTuple):
         return points, reached
 
     def rays(self, pixels: Array) -> tuple[Array, Array]:
-        """Normalised coordinates, and whether the lens model reaches each pixel at all."""
+        """Normalised coordinates, or angles where there is a `model`; and whether the lens reaches each pixel."""
         (fx, skew, cx), (_, fy, cy), _ = self.matrix.tolist()
         pinhole = (pixels - (cx, cy)) @ np.array([[1 / fx, 0], [-skew / (fx * fy), 1 / fy]])
         if self.distortion is None:
             return pinhole, np.ones(len(pinhole), bool)
         with np.errstate(all="ignore"):
+            if self.model == SPHERE:
+                return pinhole, np.abs(pinhole[:, 1]) <= math.pi / 2 + 1 / self.matrix[1, 1]  # a pixel's leeway
             rays, reached = self._unbent(pinhole)
-            if self.model:
-                theta = radius(*rays.T)
-                rays, reached = rays * (np.tan(theta) / theta)[:, None], reached & (theta < _WIDEST_RAY)
+            reached &= radius(*rays.T) < (math.pi if self.model else math.inf)
         return np.where(reached[:, None], rays, pinhole), reached
 
-    def undistorted(self, pixels: Array) -> Array:
-        """Where a pinhole with the same matrix would show them."""
-        return pixels if self.distortion is None else Camera(self.matrix).pixels(self.rays(pixels)[0])
+    def directions(self, pixels: Array) -> tuple[Array, Array]:
+        """The same in space: (x, y, 1), or unit bearings where there is a `model`."""
+        rays, reached = self.rays(pixels)
+        x, y = rays.T
+        if self.model == SPHERE:
+            directions = np.column_stack([np.cos(y) * np.sin(x), np.sin(y), np.cos(y) * np.cos(x)])
+        elif self.model:
+            theta = radius(x, y)
+            directions = np.column_stack([rays * (np.sin(theta) / theta)[:, None], np.cos(theta)])
+        else:
+            directions = np.column_stack([rays, np.ones(len(rays))])
+        return directions if self.turn is None else directions @ self.turn.T, reached
+
+    def offsets(self, pixels: Array, origins: Array) -> Array:
+        """From `origins` to `pixels`; on a sphere, the shorter way round."""
+        offsets = pixels - origins
+        if self.model == SPHERE:
+            half = self.matrix[0, 2]
+            offsets[:, 0] = (offsets[:, 0] + half) % (2 * half) - half
+        return offsets
+
+    def across(self, planes: Array, pixels: Array) -> Array:
+        """How far each pixel lies, with its sign, from the tangent to the picture of a plane through the camera."""
+        directions = self.directions(pixels)[0]
+        axes = tangents(to_disc(directions)) if self.model else np.eye(3)[:, :2]
+        with np.errstate(all="ignore"):
+            (a, b), (c, d) = (self.slopes(directions) @ axes).transpose(1, 2, 0)
+            x, y = (planes[:, None] @ axes)[:, 0].T
+            gradient = np.hypot(x * d - y * c, y * a - x * b) / np.abs(a * d - b * c)
+        return (planes * directions).sum(axis=1) / np.maximum(gradient, 1e-150)

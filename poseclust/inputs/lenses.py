@@ -19,6 +19,12 @@ def radius(x: Array, y: Array) -> Array:
     return np.sqrt(x * x + y * y + 1e-24)
 
 
+def angle(y: Array, x: Array) -> Array:
+    """arctan2, which also carries a complex step."""
+    found = np.arctan2(y.real, x.real)
+    return found + 1j * (x.real * y.imag - y.real * x.imag) / (x.real**2 + y.real**2) if np.iscomplexobj(y) else found
+
+
 def _series(r2: Array, coefficients: Any) -> Array:
     return np.polyval([*coefficients[::-1], 1.0], r2)
 
@@ -55,7 +61,7 @@ def _radial_then_prism(x: Array, y: Array, terms: Array) -> tuple[Array, Array]:
 
 def _field_of_view(x: Array, y: Array, terms: Array) -> tuple[Array, Array]:
     theta, omega = radius(x, y), terms[0] or 1e-9
-    factor = np.arctan(2 * np.tan(theta) * np.tan(omega / 2)) / (omega * theta)
+    factor = angle(2 * np.sin(theta) * np.tan(omega / 2), np.cos(theta)) / (omega * theta)
     return x * factor, y * factor
 
 
@@ -74,13 +80,14 @@ def _unified(x: Array, y: Array, terms: Array) -> tuple[Array, Array]:
 
 
 class Model(NamedTuple):
-    """Its parameters are its focal lengths, the principal point, and then its terms."""
+    """Its parameters are its focal lengths, the principal point, and then its terms. A sphere has only terms."""
 
     focal_lengths: int
     terms: int
-    law: Law | None = None  # or else the terms are the first of OpenCV's
+    law: Law | None = None  # or else the terms are the first of OpenCV's, or a sphere's width and height
 
 
+SPHERE = "EQUIRECTANGULAR"
 MODELS = {
     "SIMPLE_PINHOLE": Model(1, 0),
     "PINHOLE": Model(2, 0),
@@ -99,4 +106,5 @@ MODELS = {
     "SIMPLE_FISHEYE": Model(1, 0, _fisheye),
     "FISHEYE": Model(2, 0, _fisheye),
     "EUCM": Model(2, 2, _unified),
+    SPHERE: Model(0, 2),
 }  # in the order of COLMAP's model ids

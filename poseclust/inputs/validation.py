@@ -10,11 +10,15 @@ import numpy as np
 from ..kernels.buffers import Matches, padded
 from ..kernels.records import LARGEST_COORDINATE, Array
 from .camera import Camera
+from .sphere import facing, from_disc, to_disc
 
 MOST_MATCHES = 5_000_000
 _ROW_SHAPES = ((2,), (3,))
 _EXACT = 1e-9  # of their extent: the noise of dst points when only that of src is stated
 _ROUND_PIXELS = 0.01  # pixels that are square to within this share need no weights
+_MOST_STRETCH = (
+    10.0  # of a pixel's angle, either way. At a sphere's poles it has no width, but no lens is sharper there
+)
 
 
 def as_floats(name: str, value: Any) -> Array:
@@ -193,21 +197,45 @@ def as_matches(
     )
 
 
-def seen_by(camera: Camera, matches: Matches) -> tuple[Matches, float, Array]:
-    """The matches with dst as rays, the most pixels that one unit of those spans, and which rays are real."""
+def positions(camera: Camera, pixels: Array, wide: bool) -> tuple[Camera, Array, Array]:
+    """The pixels as rays, or as points of the sphere's disc if any camera is `wide`.
+
+    Also the camera that these are of, first, and which of them are real, last.
+    """
+    if not wide:
+        return camera, *camera.rays(pixels)
+    directions, reached = camera.directions(pixels)
+    turn = facing(directions)
+    return camera._replace(turn=turn), to_disc(directions @ turn.T), reached
+
+
+def seen_by(camera: Camera, matches: Matches) -> tuple[Matches, Camera, float, Array]:
+    """The matches with dst at its `positions`; their camera; the pixels in a unit of their errors; which are real.
+
+    That is the most pixels on the plane. On the sphere, where it varies far more, it is the fewest.
+    """
     check_coordinates(matches.src, matches.dst)
-    rays, reached = camera.rays(matches.dst)
-    slopes, precisions = camera.slopes(rays) / camera.focal_length, matches.precisions
-    if camera.distortion is not None:
-        slopes[~reached] = np.eye(2)
+    if camera.wide and matches.hypotheses is not None:
+        raise ValueError("hypotheses need a perspective camera, and not a wide lens")
+    camera, points, reached = positions(camera, matches.dst, camera.wide)
+    with np.errstate(all="ignore"):
+        slopes = camera.by_errors(from_disc(points)) if camera.wide else camera.slopes(points)
+    slopes, precisions = slopes / camera.focal_length, matches.precisions
+    if camera.wide or camera.distortion is not None:
+        slopes[~(reached & np.isfinite(slopes).all(axis=(1, 2)))] = np.eye(2)
+    if camera.wide:
+        left, stretches, right = np.linalg.svd(slopes)
+        stretches = stretches.clip(1 / _MOST_STRETCH, _MOST_STRETCH)
+        slopes = left * stretches[:, None] @ right
     gram = slopes.transpose(0, 2, 1) @ slopes
     if precisions is not None:
         precisions = slopes.transpose(0, 2, 1) @ precisions @ slopes
     elif np.abs(gram - np.eye(2)).max(initial=0) > _ROUND_PIXELS:
-        precisions = np.broadcast_to(gram, (len(rays), 2, 2))
-    stretch = math.sqrt(np.abs(gram).sum(axis=2).max(initial=1)) * camera.focal_length
+        precisions = np.broadcast_to(gram, (len(points), 2, 2))
+    stretch = stretches.min(initial=1) if camera.wide else math.sqrt(np.abs(gram).sum(axis=2).max(initial=1))
     return (
-        matches._replace(dst=rays, noise=matches.noise / camera.focal_length, precisions=precisions, scales=None),
-        stretch,
+        matches._replace(dst=points, noise=matches.noise / camera.focal_length, precisions=precisions, scales=None),
+        camera,
+        stretch * camera.focal_length,
         reached,
     )

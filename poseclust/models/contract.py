@@ -65,7 +65,7 @@ class Prepared(NamedTuple):
 
     matches: Matches
     lens: Camera | None = None
-    stretch: float = 1.0  # the most of the user's dst units in one of `matches.dst`
+    stretch: float = 1.0  # the user's dst units in one of `matches.dst`; see `seen_by`
     reached: Array | None = None  # which pixels the lens model can undistort
 
 
@@ -110,6 +110,7 @@ class PoseClass(ABC):
     turning: "PoseClass | None" = None  # explains the matches of a camera that did not travel
     uncalibrated: "PoseClass | None" = None  # the same class with the log of the focal length beside its matrix
     distorted: "PoseClass | None" = None  # and with a radial term after that
+    spherical: "PoseClass | None" = None  # the same class on bearings all round the sphere
     readable: tuple[Callable[[Gaussian], dict[str, Estimate]], ...] = ()
 
     maps_points: ClassVar[bool]
@@ -118,6 +119,8 @@ class PoseClass(ABC):
     follows: ClassVar["PoseClass | None"] = None  # or else: the class whose poses may come before one
     needs_camera: ClassVar[bool] = False
     projects: ClassVar[bool] = False  # src is a solid before the camera
+    tilts: ClassVar[bool] = False  # a flat src fits a second pose
+    on_sphere: ClassVar[bool] = False  # its pictures are points of `inputs.sphere`'s disc
     perspective: ClassVar[bool] = False  # it is the general map of the plane
     fixed_last_row: ClassVar[bool] = True
 
@@ -155,7 +158,7 @@ class PoseClass(ABC):
     @cached_property
     def learns_src_share(self) -> bool:
         """Where every pose is a similarity, noise in src looks just like noise in dst."""
-        return self.maps_points and (self.shears or self.projects)
+        return self.maps_points and (self.shears or self.src_dimension > self.dst_dimension)
 
     def hands(self, reflection: bool) -> list[int]:
         """The handedness to propose each sample with: 1, -1 for a mirror, or 0 for whichever it shows."""
@@ -174,7 +177,11 @@ class PoseClass(ABC):
             setup[name] = getattr(self, name)
 
     def prepare(self, matches: Matches, cameras: Cameras) -> Prepared:
-        cameras.refuse(("camera", "distortion"), self.name, "models 'essential', 'rotation' and 'pnp'")
+        cameras.refuse(
+            ("camera", "distortion"),
+            self.name,
+            "models 'homography' (with distortion='radial'), 'essential', 'rotation' and 'pnp'",
+        )
         cameras.refuse(("camera2", "distortion2"), self.name, "models 'essential' and 'rotation'")
         return Prepared(matches)
 
@@ -186,8 +193,18 @@ class PoseClass(ABC):
             )
         lens = Camera.checked(cameras.camera, cameras.distortion)
         if lens.radial and not self.distorted:
-            raise ValueError(f"distortion='radial' applies to models 'rotation' and 'pnp' only, not to {self.name!r}")
+            raise ValueError(
+                f"distortion='radial' applies to 'homography', 'rotation' and 'pnp' only, not to {self.name!r}"
+            )
         return lens
+
+    def sides(self, matches: Matches) -> tuple[Array, Array]:
+        """Prepared src and dst points, as the matrix takes them."""
+        return matches.src, matches.dst
+
+    def turned(self, gaussian: Gaussian, lens: Camera | None, back: bool = False) -> Gaussian:
+        """From the cameras' own axes to those that their matches were prepared in, or `back`."""
+        return gaussian
 
     def by_focal(self, matrix: Array) -> Array:
         """How a matrix on rays changes with the log of the focal length, while the pose itself stays."""

@@ -23,13 +23,13 @@ from ..kernels.algebra import (
     cross,
     dot,
     inner,
+    linear_part,
     log,
     minus,
     times,
     times_transpose,
     trace,
     transpose,
-    uniform,
     unit,
     weakest_axis,
 )
@@ -38,10 +38,11 @@ from ..kernels.records import Array, Block, Fit, Setup
 from . import homography, parameters, rotation, unary
 from .affine import propose_plane
 from .five_point import five_point_matrix, five_point_roots, longest
+from .kinds import great_circle
 from .kinds.epipolar import gradients, line_residuals, reframe_lines
 from .kinds.epipolar_equations import null_space, row_as_matrix
 from .kinds.relative_pose import RelativePose
-from .parts import across, homogeneous, load_planar, space_rotation, store_planar
+from .parts import SHEARS, TURNS, across, homogeneous, load_planar, space_rotation, store_planar
 from .rays import (
     bearing,
     clear_basis,
@@ -50,15 +51,18 @@ from .rays import (
     focal_direction,
     held_focal,
     normalised,
+    pick_apart,
     product,
     set_focal,
     skew,
     to_rays,
     undone,
 )
+from .sphere import VIEW_KERNELS, ViewMap, lifted, on_sphere, put_all_back, put_picks_back, show_all, show_picks
 
 _FAR = 3e-3  # radians of parallax below which noise may put a point behind a camera: a few pixels
 _PIXEL = 1e-3  # radians, for a usual camera
+_LEEWAY = 0.02  # radians by which noise may put a match beyond its ray's far end, through a wide lens: a few pixels
 _START_DRAWS = 64  # most samples of a small patch are clean but so noisy that they lead to a wrong minimum
 _START_FLOOR = 1e-7  # squared spreads: a smaller residual counts no more, so that a sample's own count little
 _BEHIND = 4.0  # a match behind a camera counts like one that misses by e^2 times as much
@@ -134,6 +138,21 @@ def residuals(pose: Array, dst_noise: float, src_noise: float, block: Block) -> 
         between = (dot(cross(dst, epipole), line) > 0) & (dot(cross(end, dst), line) > 0)
         far = dot(gap, gap) < leeway * end[2] * abs(end[2])
         block.square[i] = block.square[i] if between | far else math.inf
+
+
+@entry
+def residuals_on_sphere(pose: Array, dst_noise: float, src_noise: float, block: Block) -> None:
+    """The same along a great circle."""
+    great_circle.circle_residuals(pose, dst_noise, block)
+    on_src, step = _forms(pose)
+    if not dot(step, step) > 0:
+        return
+    turn = blend(ZEROS, add_outer(product(skew(times(step, -1.0)), load_planar(pose)), step, on_src), math.sqrt(2.0))
+    for i in range(block.count):
+        end, dst = apply(turn, lifted(block.src, i)[0]), lifted(block.dst, i)[0]
+        circle, gap = cross(end, step), minus(dst, end)
+        between = (dot(cross(dst, step), circle) > 0) & (dot(cross(end, dst), circle) > 0)
+        block.square[i] = block.square[i] if between | (dot(gap, gap) < _LEEWAY**2) else math.inf
 
 
 @kernel
@@ -216,8 +235,8 @@ def _adopt(setup: Setup, fit: Fit, matrix: Mat, log_focal: float, count: int, le
     return min(cost, least)
 
 
-@entry
-def start(setup: Setup, fit: Fit) -> None:
+@kernel
+def _start(setup: Setup, fit: Fit) -> None:
     """The best of a few minimal samples, or of a pure turn, on which those are singular.
 
     The eight-point algorithm would not do: it fails on a plane, and on fewer than eight matches.
@@ -227,9 +246,7 @@ def start(setup: Setup, fit: Fit) -> None:
     still = normalised(_carried(product(skew(IDENTITY[0]), turn), src_lift, dst_lift))
     least = _adopt(setup, fit, still, 0.0, count, math.inf)
     for draw in range(_START_DRAWS if count >= 5 else 0):
-        for index in range(setup.minimal):  # one from each fifth, so that they differ
-            low, high = index % 5 * count // 5, (index % 5 + 1) * count // 5
-            fit.picks[index] = (low + int(uniform(8 * draw + index) * (high - low)) + draw) % count
+        pick_apart(fit, setup.minimal, 5, count, draw)
         log_focal = drawn_focal(setup, fit)
         for index in range(_through_picks(setup, fit, log_focal, 0)):
             least = _adopt(setup, fit, load_planar(fit.solutions[index]), log_focal, count, least)
@@ -266,8 +283,8 @@ def chart(setup: Setup, fit: Fit) -> float:
     return 1.0
 
 
-@entry
-def twin(setup: Setup, fit: Fit) -> None:
+@kernel
+def _twin(setup: Setup, fit: Fit) -> None:
     """The other motion that explains the plane nearest to the points: it swaps the plane's normal with the step."""
     log_focal, count = held_focal(setup, fit.pose), distinct_columns(fit)
     src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
@@ -289,6 +306,49 @@ def twin(setup: Setup, fit: Fit) -> None:
     if dot(epipole, epipole) > 0:
         turn, step = _best_motion(fit, src_lift, dst_lift, product(skew(unit(epipole)), mapping), count, False)[1:]
         _store(fit.pose, turn, step, src_lift, dst_lift, log_focal)
+
+
+@entry
+def start(setup: Setup, fit: Fit) -> None:
+    _start(setup, fit)
+
+
+@entry
+def twin(setup: Setup, fit: Fit) -> None:
+    _twin(setup, fit)
+
+
+@entry
+def solve_on_sphere(setup: Setup, fit: Fit) -> int:
+    show_picks(setup, fit)
+    count = _through_picks(setup, fit, 0.0, 5)
+    put_picks_back(setup, fit)
+    return count
+
+
+@entry
+def start_on_sphere(setup: Setup, fit: Fit) -> None:
+    show_all(setup, fit)
+    _start(setup, fit)
+    put_all_back(fit)
+
+
+@entry
+def twin_on_sphere(setup: Setup, fit: Fit) -> None:
+    show_all(setup, fit)
+    _twin(setup, fit)
+    put_all_back(fit)
+
+
+@entry
+def chart_of_plane(setup: Setup, fit: Fit) -> float:
+    """For a plane's homography between bearings, whose norm is a rotation's: three turns and five shears."""
+    matrix = blend(ZEROS, normalised(load_planar(fit.pose)), math.sqrt(3.0))
+    clear_basis(fit)
+    store_planar(fit.pose, matrix)
+    for index in range(8):
+        store_planar(fit.basis[index], product(linear_part(TURNS[index] if index < 3 else SHEARS[index - 3]), matrix))
+    return 1.0
 
 
 _CALIBRATED = RelativePose(
@@ -315,7 +375,24 @@ _CALIBRATED = RelativePose(
     turning=rotation.TURN,
     readable=(parameters.translation, parameters.rotation),
 )
+_ALL_ROUND = on_sphere(
+    great_circle.GreatCircle,
+    _CALIBRATED,
+    {
+        "solve": solve_on_sphere,
+        "start": start_on_sphere,
+        "twin": twin_on_sphere,
+        "residuals": residuals_on_sphere,
+        "linearise": great_circle.linearise,
+        "misfit_terms": great_circle.misfit_terms,
+    },
+    planar=on_sphere(
+        ViewMap, homography.PLANE, VIEW_KERNELS | {"start": rotation.start_on_sphere, "chart": chart_of_plane}
+    ),
+    turning=rotation.TURN.spherical,
+)
 MOTION = replace(
     _CALIBRATED,
+    spherical=_ALL_ROUND,
     uncalibrated=replace(_CALIBRATED, freedom=6, extras=1, learns_focal=True, turning=rotation.TURN.uncalibrated),
 )

@@ -20,7 +20,9 @@ class Frame(NamedTuple):
         return Frame((0.0,) * dimension, 1.0)
 
     def homogeneous(self, points: Array) -> Array:
-        """Points in this frame, with a 1 appended."""
+        """Points in this frame, with a 1 appended. Those that have that coordinate already keep it, and its sign."""
+        if points.shape[1] > len(self.centre):
+            return np.column_stack([(points[:, :-1] - points[:, -1:] * self.centre) / self.scale, points[:, -1]])
         local = np.ones((len(points), len(self.centre) + 1))
         local[:, :-1] = (points - self.centre) / self.scale
         return local
@@ -60,6 +62,11 @@ class Gaussian(NamedTuple):
         mapped = image[:, :-1] / image[:, -1:]
         slopes = (moves[:, :-1] - mapped[:, :, None] * moves[:, -1:]) / image[:, -1:, None]
         return mapped * self.dst.scale + self.dst.centre, slopes * self.dst.scale
+
+    def image(self, points: Array) -> tuple[Array, Array]:
+        """The same before the divide, for a camera, which may look away from its axis."""
+        local, out = self.src.homogeneous(points), self.dst.into(Frame.identity(len(self.dst.centre)))
+        return local @ (out @ self.mean).T, np.einsum("kab,mb->mak", out @ self.root, local)
 
     def carried(self, misfit: Array | None) -> Array | None:
         """A covariance in the frame `src`, as it looks in the frame `dst` at the centre."""

@@ -3,16 +3,25 @@
 The scale is fixed by w = 1 at the centre of the matches, which no usable homography sends to infinity.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from ..inputs.camera import Camera, Cameras
 from ..kernels.algebra import ZEROS, add_outer, apply, cofactors, column, dot, isotropy, linear_part, row_of, times
+from ..kernels.buffers import Matches
 from ..kernels.constants import PERSPECTIVE_SIGMA
 from ..kernels.jit import entry
-from ..kernels.records import Array, Fit, Setup
+from ..kernels.records import EXTRA, Array, Fit, Setup
 from . import unary
 from .affine import draw, propose_plane
+from .contract import PoseClass, Prepared
+from .gaussian import Gaussian
 from .kinds.point_map import PointMap
+from .kinds.views import prepare_views
 from .parts import affine_directions, homogeneous, plane_rotation, store_planar
+from .radial import radial_direction, with_radial_term
+from .rays import set_focal
 
 
 @entry
@@ -33,6 +42,7 @@ def solve(setup: Setup, fit: Fit) -> int:
     for corner in range(3):
         matrix = add_outer(matrix, times(after[corner], abs(scales[corner]) / area), src_duals[corner])
     store_planar(fit.solutions[0], matrix)
+    set_focal(fit.solutions[0], 0.0)
     return 1
 
 
@@ -42,12 +52,34 @@ def chart(setup: Setup, fit: Fit) -> float:
     for axis in range(2):
         fit.basis[length + axis, 3, axis] = 1
         fit.stiffness[length + axis] = 1 / PERSPECTIVE_SIGMA**2
+    radial_direction(setup, fit, fit.pose[EXTRA, 1])
     slope_at_centre = add_outer(linear_part(fit.pose), times(column(fit.pose, 0, 3), -1.0), row_of(fit.pose, 3))
     return isotropy(slope_at_centre, 2)
 
 
 class Homography(PointMap):
     perspective, fixed_last_row = True, False
+
+    def prepare(self, matches: Matches, cameras: Cameras) -> Prepared:
+        """A camera only says where a radial term is centred, and in which unit."""
+        if not (isinstance(cameras.distortion, str) and cameras.distortion == "radial"):
+            return super().prepare(matches, cameras)
+        if cameras.camera is None:
+            raise ValueError("distortion='radial' needs camera=, the picture's width and height or its 3x3 matrix")
+        prepared = prepare_views(self, matches, cameras)
+        assert prepared.lens is not None
+        (fx, skew, _), (_, fy, _), _ = prepared.lens.matrix.tolist()
+        if skew or not fx == fy > 0:
+            raise ValueError("for a homography's radial term, camera must have one positive focal length and no skew")
+        return prepared
+
+    def by_focal(self, matrix: Array) -> Array:
+        """It can take up any."""
+        return np.zeros((3, 3))
+
+    def inverse(self, gaussian: Gaussian, lens: Camera | None) -> tuple[PoseClass, Gaussian, float]:
+        _, turned, zoom = super().inverse(gaussian, lens)
+        return self, turned._replace(extras=gaussian.extras), zoom
 
     def gauge(self, matrix: Array) -> Array:
         """The last entry is 1, unless the origin goes to infinity; then the norm is."""
@@ -61,7 +93,7 @@ class Homography(PointMap):
         return matrix
 
 
-PLANE = Homography(
+_UNDISTORTED = Homography(
     name="homography",
     src_dimension=2,
     dst_dimension=2,
@@ -74,3 +106,4 @@ PLANE = Homography(
     holds=("affine",),
     draw=draw,
 )
+PLANE = replace(_UNDISTORTED, distorted=with_radial_term(_UNDISTORTED))

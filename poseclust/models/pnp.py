@@ -5,6 +5,7 @@ Where the focal length is learnt, rows x and y are scaled by it.
 """
 
 import math
+from dataclasses import replace
 
 from ..kernels.algebra import (
     IDENTITY,
@@ -16,10 +17,12 @@ from ..kernels.algebra import (
     add_outer,
     apply,
     column,
+    copy_rows,
     cross,
     dot,
     inner,
     linear_part,
+    log,
     minus,
     row_of,
     times,
@@ -44,9 +47,21 @@ from .parts import (
     triad,
 )
 from .radial import radial_direction, with_learnt_lenses
-from .rays import drawn_focal, focal_direction, held_focal, set_focal
+from .rays import bearing, distinct_columns, drawn_focal, focal_direction, held_focal, pick_apart, set_focal
+from .sphere import (
+    OnSphere,
+    on_sphere,
+    put_all_back,
+    put_picks_back,
+    show_all,
+    show_picks,
+    solid_linearise,
+    solid_residuals,
+)
 
 _ROWS = (0, 1, 3)
+_START_DRAWS = 24
+_START_FLOOR = 1e-6  # radians squared: a smaller residual counts no more, so that a sample's own count little
 
 
 @kernel
@@ -67,7 +82,7 @@ def _store(pose: Array, linear: Mat, shift: Vec, log_focal: float) -> None:
 
 @kernel
 def _bearing(dst: Array, index: int, focal: float) -> Vec:
-    return unit((dst[0, index], dst[1, index], focal))
+    return bearing((IDENTITY[0], IDENTITY[1], (0.0, 0.0, focal)), dst, index)
 
 
 @entry
@@ -95,8 +110,8 @@ def _versine(a: Vec, b: Vec) -> float:
     return dot(minus(a, b), minus(a, b)) / 2
 
 
-@entry
-def solve(setup: Setup, fit: Fit) -> int:
+@kernel
+def _solve(setup: Setup, fit: Fit) -> int:
     """The law of cosines for three points at ranges r, u r and (1 + w) r leaves a quartic in w."""
     src, dst, picks = fit.block.src, fit.block.dst, fit.picks
     origin = column(src, 0, picks[0])
@@ -136,6 +151,45 @@ def solve(setup: Setup, fit: Fit) -> int:
 
 
 @entry
+def solve(setup: Setup, fit: Fit) -> int:
+    return _solve(setup, fit)
+
+
+@entry
+def solve_on_sphere(setup: Setup, fit: Fit) -> int:
+    show_picks(setup, fit)
+    count = _solve(setup, fit)
+    put_picks_back(setup, fit)
+    return count
+
+
+@kernel
+def _misfit(fit: Fit, pose: Array, count: int) -> float:
+    """The sum of the logs of the squared angles, which needs no noise scale."""
+    (rotation, shift), total = _load(pose, 0.0), 0.0
+    for i in range(count):
+        image = unit(add(apply(rotation, column(fit.block.src, 0, i)), shift, 1.0))
+        total += log(_versine(image, _bearing(fit.block.dst, i, 1.0)) + _START_FLOOR)
+    return total
+
+
+@entry
+def start_on_sphere(setup: Setup, fit: Fit) -> None:
+    """The best of a few minimal samples: a camera among its points has no affine view of them."""
+    show_all(setup, fit)
+    count, least = distinct_columns(fit), math.inf
+    _store(fit.pose, IDENTITY, times(_bearing(fit.block.dst, 0, 1.0), 3.0), 0.0)  # if the points lie on a line
+    for draw in range(_START_DRAWS if count >= 3 else 0):
+        pick_apart(fit, 3, 3, count, draw)
+        for index in range(_solve(setup, fit)):
+            cost = _misfit(fit, fit.solutions[index], count)
+            if cost < least:
+                least = cost
+                copy_rows(fit.solutions[index], fit.pose)
+    put_all_back(fit)
+
+
+@entry
 def start(setup: Setup, fit: Fit) -> None:
     """Put the template on the ray through its image, at the depth that gives the affine map's zoom."""
     view = linear_part(fit.pose)
@@ -157,7 +211,7 @@ def chart(setup: Setup, fit: Fit) -> float:
     set_focal(fit.pose, log_focal)
     for axis in range(3):
         # Shifts count in depths, so that a wide posterior is as wide for a far template as for a near one.
-        _store(fit.basis[axis], ZEROS, times(IDENTITY[axis], math.sqrt(dot(shift, shift))), log_focal)
+        _store(fit.basis[axis], ZEROS, times(IDENTITY[axis], math.sqrt(max(dot(shift, shift), 1.0))), log_focal)
         _store(fit.basis[3 + axis], times_transpose(linear_part(TURNS[axis]), transpose(rotation)), ZERO, log_focal)
     if setup.learns_focal:
         # The template recedes as the focal length grows, which keeps its image: only its perspective changes.
@@ -200,4 +254,15 @@ _CALIBRATED = Projection(
     readable=(parameters.translation, parameters.rotation),
     draw=any_rotation,
 )
-CAMERA_POSE = with_learnt_lenses(_CALIBRATED)
+
+
+class _OnSphere(OnSphere, Projection):
+    projects = False  # the solid may lie all round the camera
+
+
+_ALL_ROUND = on_sphere(
+    _OnSphere,
+    _CALIBRATED,
+    {"solve": solve_on_sphere, "start": start_on_sphere, "residuals": solid_residuals, "linearise": solid_linearise},
+)
+CAMERA_POSE = replace(with_learnt_lenses(_CALIBRATED), spherical=_ALL_ROUND)

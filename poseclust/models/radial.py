@@ -122,7 +122,7 @@ def radial_direction(setup: Setup, fit: Fit, k: float) -> None:
         fit.stiffness[setup.freedom - 1] = 1 / _RADIAL_SIGMA**2
 
 
-def _distorted(pose_class: Kind) -> Kind:
+def with_radial_term(pose_class: Kind) -> Kind:
     solid = pose_class.projects
     kernels: dict[str, Any] = {
         "residuals": solid_residuals if solid else view_residuals,
@@ -145,6 +145,6 @@ def with_learnt_lenses(calibrated: Kind) -> Kind:
     uncalibrated = replace(calibrated, freedom=calibrated.freedom + 1, extras=1, learns_focal=True)
     return replace(
         calibrated,
-        uncalibrated=replace(uncalibrated, distorted=_distorted(uncalibrated)),
-        distorted=_distorted(calibrated),
+        uncalibrated=replace(uncalibrated, distorted=with_radial_term(uncalibrated)),
+        distorted=with_radial_term(calibrated),
     )

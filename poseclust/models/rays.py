@@ -6,7 +6,7 @@ beside the matrix is the log of its ratio to the stated one; otherwise that para
 
 import math
 
-from ..kernels.algebra import ZEROS, Mat, Vec, apply, blend, inner, times_transpose, transpose, uniform, unit
+from ..kernels.algebra import ZEROS, Mat, Vec, apply, blend, inner, times, times_transpose, transpose, uniform, unit
 from ..kernels.jit import kernel
 from ..kernels.records import EXTRA, Array, Fit, Setup
 from .parts import homogeneous
@@ -49,7 +49,8 @@ def undone(lift: Mat) -> Mat:
 
 @kernel
 def bearing(lift: Mat, points: Array, index: int) -> Vec:
-    return unit(apply(lift, homogeneous(points, index)))
+    """A ray's idle coordinate is 1 if it points backwards, as only those of `sphere.to_ray` may."""
+    return times(unit(apply(lift, homogeneous(points, index))), 1 - 2 * points[2, index])
 
 
 @kernel
@@ -96,6 +97,14 @@ def clear_basis(fit: Fit) -> None:
         for row in range(len(fit.pose)):
             for col in range(4):
                 fit.basis[direction, row, col] = 0
+
+
+@kernel
+def pick_apart(fit: Fit, picks: int, parts: int, count: int, draw: int) -> None:
+    """Fill the first `picks` from the first `count` columns: one from each of so many parts, so that they differ."""
+    for index in range(picks):
+        low, high = index % parts * count // parts, (index % parts + 1) * count // parts
+        fit.picks[index] = (low + int(uniform(8 * draw + index) * (high - low)) + draw) % count
 
 
 @kernel

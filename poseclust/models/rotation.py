@@ -4,6 +4,7 @@ In a fit's frames the pose is a homography like any other, so only the kernels h
 """
 
 import math
+from dataclasses import replace
 
 from ..kernels.algebra import IDENTITY, ZEROS, Mat, add_outer, blend, determinant, inner, transpose
 from ..kernels.jit import entry, kernel
@@ -27,6 +28,7 @@ from .rays import (
     to_rays,
     undone,
 )
+from .sphere import VIEW_KERNELS, ViewMap, on_sphere, put_all_back, put_picks_back, show_all, show_picks
 
 
 @kernel
@@ -54,8 +56,8 @@ def _store(pose: Array, turn: Mat, src_lift: Mat, dst_lift: Mat, log_focal: floa
     set_focal(pose, log_focal)
 
 
-@entry
-def solve(setup: Setup, fit: Fit) -> int:
+@kernel
+def _solve(setup: Setup, fit: Fit) -> int:
     log_focal, src, dst, picks = drawn_focal(setup, fit), fit.block.src, fit.block.dst, fit.picks
     src_lift, dst_lift = to_rays(setup, fit, 0, log_focal), to_rays(setup, fit, 1, log_focal)
     before = triad(bearing(src_lift, src, picks[0]), bearing(src_lift, src, picks[1]))
@@ -64,8 +66,8 @@ def solve(setup: Setup, fit: Fit) -> int:
     return 1
 
 
-@entry
-def start(setup: Setup, fit: Fit) -> None:
+@kernel
+def _start(setup: Setup, fit: Fit) -> None:
     """The best rotation of the bearings; for a focal length that is learnt, at the best of seven."""
     count, least = distinct_columns(fit), math.inf
     reach = 3 if setup.learns_focal else 0
@@ -78,6 +80,31 @@ def start(setup: Setup, fit: Fit) -> None:
         if misfit < least or least == math.inf:
             least = misfit
             _store(fit.pose, turn, src_lift, dst_lift, log_focal)
+
+
+@entry
+def solve(setup: Setup, fit: Fit) -> int:
+    return _solve(setup, fit)
+
+
+@entry
+def start(setup: Setup, fit: Fit) -> None:
+    _start(setup, fit)
+
+
+@entry
+def solve_on_sphere(setup: Setup, fit: Fit) -> int:
+    show_picks(setup, fit)
+    count = _solve(setup, fit)
+    put_picks_back(setup, fit)
+    return count
+
+
+@entry
+def start_on_sphere(setup: Setup, fit: Fit) -> None:
+    show_all(setup, fit)
+    _start(setup, fit)
+    put_all_back(fit)
 
 
 @entry
@@ -123,4 +150,11 @@ _CALIBRATED = Turn(
     readable=(parameters.rotation,),
     draw=any_rotation,
 )
-TURN = with_learnt_lenses(_CALIBRATED)
+
+
+class _OnSphere(ViewMap, Turn):
+    """A camera that only turns, through lenses of any width."""
+
+
+_ALL_ROUND = on_sphere(_OnSphere, _CALIBRATED, VIEW_KERNELS | {"solve": solve_on_sphere, "start": start_on_sphere})
+TURN = replace(with_learnt_lenses(_CALIBRATED), spherical=_ALL_ROUND)

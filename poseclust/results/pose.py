@@ -18,7 +18,7 @@ from ..models import PoseClass, composed, parameters
 from ..models.gaussian import Frame, Gaussian
 from ..models.parameters import Estimate
 from . import display
-from .report import Report, report_on
+from .report import Report, report_on, signed_errors
 
 _NO_ROWS = np.empty(0, np.int64)
 _STEP = 1e-5  # for derivatives by a lens's parameters, which are all of order 1
@@ -85,6 +85,10 @@ class Pose:
         return 0.0 if misfit is None else math.sqrt(np.trace(misfit) / len(misfit)) * self.gaussian.dst.scale * unit
 
     def _user_frames(self) -> tuple[Frame, Frame]:
+        """Those that `matrix` acts between. A class that has a camera only for its lens keeps pixels."""
+        if self.lens and not self.pose_class.needs_camera:
+            focal, _, cx, _, _, cy = self.lens.matrix.flat[:6]
+            return (Frame((-cx / focal, -cy / focal), 1 / focal),) * 2
         return Frame.identity(len(self.gaussian.src.centre)), Frame.identity(len(self.gaussian.dst.centre))
 
     def _as_matrix(self, local: Array) -> Array:
@@ -195,27 +199,33 @@ class Pose:
         return checked.reshape(-1, len(frame.centre))
 
     def _sources(self, name: str, points: ArrayLike) -> Array:
-        """`src` points as the matrix takes them: the first of two cameras' as rays."""
+        """`src` points as the matrix takes them: the first of two cameras' as directions."""
         checked = self._points(name, points, self.gaussian.src)
-        return self.lens.src.rays(checked)[0] if self.lens and self.lens.src else checked
+        return self.lens.src.directions(checked)[0] if self.lens and self.lens.src else checked
 
     def transform(self, points: ArrayLike) -> Array:
         """Where (m, d) `src` points go."""
         self._needs(self.pose_class.maps_points, "transform")
-        mapped = self.gaussian.mapped(self._sources("points", points))
-        return mapped if self.lens is None else self.lens.pixels(mapped)
+        sources = self._sources("points", points)
+        return self.gaussian.mapped(sources) if self.lens is None else self.lens.pixels(self.gaussian.image(sources)[0])
+
+    def _slopes(self, sources: Array) -> Array:
+        """(m, d, k) derivatives of `transform` along the posterior's directions, for a fixed lens."""
+        if self.lens is None:
+            return self.gaussian.project(sources)[1]
+        image, moves = self.gaussian.image(sources)
+        return self.lens.slopes(image) @ moves
 
     def transform_covariance(self, points: ArrayLike) -> Array:
         """(m, d, d) covariances of `transform`: how far off the true point may be, with misfit but no noise."""
         self._needs(self.pose_class.maps_points, "transform")
         sources, extras = self._sources("points", points), self.gaussian.extras
-        mapped, slopes = self.gaussian.project(sources)
+        slopes = self._slopes(sources)
         if self.gaussian.misfit is not None:
             values, axes = np.linalg.eigh(self.gaussian.misfit)
             root = axes * np.sqrt(values.clip(0)) * self.gaussian.dst.scale
-            slopes = np.concatenate([slopes, np.broadcast_to(root, (len(slopes), *root.shape))], axis=2)
-        if self.lens is not None:
-            slopes = self.lens.slopes(mapped) @ slopes
+            root = root if self.lens is None else self.lens.by_errors(self.gaussian.image(sources)[0]) @ root
+            slopes = np.concatenate([slopes, np.broadcast_to(root, (len(slopes), *root.shape[-2:]))], axis=2)
         if self.lens and extras is not None:  # what was learnt of the lens moves the pixels too
             for change in np.eye(extras.shape[1]):
                 more, less = (replace(self, lens=self.lens.varied(step * change)) for step in (_STEP, -_STEP))
@@ -226,7 +236,7 @@ class Pose:
     def epipolar_lines(self, points: ArrayLike) -> Array:
         """(m, 3) lines a x + b y + c = 0 in `dst`, with a^2 + b^2 = 1. For lines in `src`, use ``inverse()``.
 
-        Where a lens distorts `dst`, they are lines in the undistorted picture.
+        Where a lens distorts `dst`, they are lines in the picture of a pinhole with the same camera matrix.
         """
         lines = self.pose_class.epipolar_lines(self.gaussian, self._sources("points", points))
         if self.lens is None:
@@ -243,14 +253,16 @@ class Pose:
         if len(sources) != len(targets):
             raise ValueError(f"src and dst must have a row for each match; they have {len(sources)} and {len(targets)}")
         points = self.pose_class.triangulate(
-            self.gaussian, sources, self.lens.rays(targets)[0] if self.lens else targets
+            self.gaussian, sources, self.lens.directions(targets)[0] if self.lens else targets
         )
         return np.full_like(points, np.nan) if self.layout == ROTATION else points
 
     def distances(self, src: ArrayLike, dst: ArrayLike) -> Array:
         """How far each `dst` point is from where the pose puts it, or from its epipolar line, in `dst` units."""
-        sides = self._sources("src", src), self._points("dst", dst, self.gaussian.dst)
-        return self.pose_class.distances(self.gaussian, self.lens, *sides)
+        src, dst = self._points("src", src, self.gaussian.src), self._points("dst", dst, self.gaussian.dst)
+        if self.lens is None:
+            return self.pose_class.distances(self.gaussian, None, src, dst)
+        return np.linalg.norm(signed_errors(self, src, dst), axis=1)
 
     def report(self, src: ArrayLike, dst: ArrayLike, *, noise: ArrayLike | None = None) -> Report:
         """The residual, leave-one-out residual and influence of each of the matches that the pose was found in.
@@ -272,8 +284,7 @@ class Pose:
         corners = np.array(
             list(product(*np.add.outer(frame.centre, [-math.sqrt(3) * frame.scale, math.sqrt(3) * frame.scale])))
         )
-        mapped, slopes = gaussian.project(corners)
-        slopes = (slopes if self.lens is None else self.lens.slopes(mapped) @ slopes).reshape(-1, len(gaussian.root))
+        slopes = self._slopes(corners).reshape(-1, len(gaussian.root))
         _, reach, axes = np.linalg.svd(slopes, full_matrices=False)
         reach, axes = reach[: self.pose_class.freedom], axes[: self.pose_class.freedom]
         factors = np.sqrt(1 + positive_number("by", by) ** 2 * len(slopes) / len(reach) / reach**2)
@@ -305,6 +316,8 @@ class Pose:
             raise ValueError(
                 f"cannot apply a {self.model} pose {self.matrix.shape} after a {first.model} pose {first.matrix.shape}"
             )
+        if not self.pose_class.projects and (self.lens is None) != (first.lens is None):
+            raise ValueError("a pose with a learnt radial term composes only with another")
         carried = 0.0 if self.pose_class.projects else first.noise * self.gaussian.dst.scale / self.gaussian.src.scale
         gaussian = pose_class.regauged(self.gaussian.after(first.gaussian))
         lens = self.lens._replace(src=first.lens.src) if self.lens and first.lens else self.lens

@@ -34,11 +34,14 @@ class Report(NamedTuple):
     influence: Array
 
 
-def _errors(pose: "Pose", src: Array, dst: Array) -> Array:
+def signed_errors(pose: "Pose", src: Array, dst: Array) -> Array:
     """(n, equations), with their signs."""
+    lens = pose.lens
     if pose.pose_class.maps_points:
-        return dst - pose.transform(src)
-    lines, dst = pose.epipolar_lines(src), pose.lens.undistorted(dst) if pose.lens else dst
+        return lens.offsets(dst, pose.transform(src)) if lens else dst - pose.transform(src)
+    lines = pose.epipolar_lines(src)
+    if lens:
+        return lens.across(lines @ lens.matrix, dst)[:, None]
     return (lines[:, :2] * dst).sum(axis=1, keepdims=True) + lines[:, 2:]
 
 
@@ -65,7 +68,7 @@ def _whitener(pose: "Pose", src: Array, dst: Array, errors: Array, held: Array) 
     """(n, equations, equations): undoes what the pose does to the noise in src, for a typical held match's noise."""
     unit = pose.lens.src.focal_length if pose.lens and pose.lens.src else 1.0
     steps = _STEP * unit * pose.gaussian.src.scale * np.eye(src.shape[1])
-    slopes = np.stack([_errors(pose, src + step, dst) - errors for step in steps], axis=2)
+    slopes = np.stack([signed_errors(pose, src + step, dst) - errors for step in steps], axis=2)
     carried = slopes @ slopes.transpose(0, 2, 1)
     zoom = (
         (_STEP * pose.gaussian.dst.scale) ** 2
@@ -79,10 +82,10 @@ def _whitener(pose: "Pose", src: Array, dst: Array, errors: Array, held: Array) 
 
 def report_on(pose: "Pose", src: Array, dst: Array, held: Array, noise: Array | None) -> Report:
     """`held` lists the rows that the pose was fitted to, and `noise` each row's, if that differs."""
-    errors, freedom = _errors(pose, src, dst), _freedom(pose)
+    errors, freedom = signed_errors(pose, src, dst), _freedom(pose)
     equations, residual = errors.shape[1], np.linalg.norm(errors, axis=1)
     with np.errstate(all="ignore"):  # a row may lie on the horizon
-        slopes = np.stack([_errors(other, src, dst) - errors for other in _directions(pose)], axis=2)
+        slopes = np.stack([signed_errors(other, src, dst) - errors for other in _directions(pose)], axis=2)
         whitener = _whitener(pose, src, dst, errors, held) * (
             1.0 if noise is None else pose.noise / noise[:, None, None]
         )

@@ -24,6 +24,18 @@ def test_two_cameras_give_the_direction_of_travel(run, csv, command):
     assert np.allclose(pose["parameters"]["translation"]["value"], (0.6, 0, 0.8), atol=1e-4)
 
 
+@pytest.mark.parametrize("command", ["find", "fit"])
+def test_a_spherical_camera_sees_what_is_behind_it(run, csv, command):
+    x, y, z = -(TURNED + (0.6, 0, 0.8)).T * [[1], [-1], [1]]  # after half a turn about y
+    csv(
+        "m.csv", seen(POINTS), np.c_[np.arctan2(x, z) + np.pi, np.arctan2(y, np.hypot(x, z)) + np.pi / 2] * 1000 / np.pi
+    )
+    cameras = "--camera", "800,800,320,240", "--camera2", "EQUIRECTANGULAR:2000,1000"
+    document = json.loads(run(command, "m.csv", "-m", "essential", *cameras, "--json").stdout)
+    (pose,) = document.get("poses", [document])
+    assert np.allclose(pose["parameters"]["translation"]["value"], (-0.6, 0, -0.8), atol=1e-4)
+
+
 def test_it_says_when_the_direction_is_unknown(run, csv):
     csv("m.csv", seen(POINTS), seen(TURNED))
     printed = run("find", "m.csv", "-m", "essential", "--camera", "800,800,320,240").stdout

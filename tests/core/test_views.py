@@ -185,6 +185,10 @@ def test_a_wrong_camera_shows_as_misfit():
         ("rotation", {"camera": ("PINHOLE", [9, 9, 0, 0]), "distortion": BARREL}, "its own distortion"),
         ("essential", {"camera": CAMERA, "distortion": "radial"}, "'rotation' and 'pnp' only"),
         ("rotation", {"camera": CAMERA, "distortion2": "radial"}, "one camera in both views"),
+        ("homography", {"distortion": "radial"}, "needs camera="),
+        ("homography", {"camera": CAMERA}, "with distortion='radial'"),
+        ("homography", {"camera": OTHER, "distortion": "radial"}, "one positive focal length"),
+        ("auto", {"camera": CAMERA, "distortion": "radial"}, "a model that is named"),
         ("fundamental", {"camera2": CAMERA}, "camera2 and distortion2 apply"),
     ],
 )
@@ -202,6 +206,16 @@ def test_what_a_pose_of_two_views_cannot_do_is_refused():
         find_pose(scene.src, scene.dst, "rotation", camera=SIZE, prior=turn)
     with pytest.raises(ValueError, match="template's own coordinates"):
         find_objects(scene.src, scene.dst, "rotation", camera=CAMERA)
+
+
+@pytest.mark.parametrize(("function", "wrong"), [(fit_pose, 0), (find_pose, 40)])
+def test_the_rotation_of_a_camera_that_only_turned_is_covered(function, wrong):
+    inside = []
+    for seed in range(300):
+        scene = views("rotation", seed, wrong=wrong)
+        pose = essential(scene, function)
+        inside.append(_inside((scene.rotation * pose.rotation.inv()).as_rotvec(), pose.rigid_covariance()[3:, 3:], 3))
+    assert 0.92 <= np.mean(inside) <= 0.98
 
 
 def _inside(error, covariance, rank):
@@ -288,6 +302,43 @@ def test_a_radial_term_is_learnt_with_its_error_bar(model, camera):
     assert np.mean(held) > 0.98
 
 
+def _a_plane_through_a_barrel(seed, wrong=0, noise=0.5):
+    """The matches, and the same without noise or a lens."""
+    scene, rng = views("planar", seed, noise=0, wrong=wrong), np.random.default_rng(seed)
+    sides = scene.points, scene.rotation.apply(scene.points) + scene.step
+    src, dst = (seen(side, CAMERA, -1.2 * PINCUSHION) + rng.normal(0, noise, scene.src.shape) for side in sides)
+    dst[120:] = scene.dst[120:]
+    return src, dst, scene
+
+
+@pytest.mark.parametrize("camera", [CAMERA, SIZE], ids=["matrix", "size"])
+def test_a_homography_learns_a_radial_term_and_maps_undistorted_pixels(camera):
+    src, dst, scene = _a_plane_through_a_barrel(0, noise=0)
+    pose = fit_pose(src, dst, "homography", camera=camera, distortion="radial")
+    assert np.allclose(pose.matrix, cv2.findHomography(scene.src, scene.dst)[0], rtol=1e-4)
+    rays = np.c_[scene.dst, np.ones(120)] @ np.linalg.inv(pose.camera).T
+    assert np.allclose(seen(rays, pose.camera, pose.distortion), dst)
+    assert np.allclose(pose.transform(src), dst)
+    assert np.allclose(pose.inverse().transform(dst), src)
+    assert np.allclose((pose.inverse() @ pose).transform(src), src)
+    assert "focal_length" not in pose.parameters
+    with pytest.raises(ValueError, match="composes only"):
+        pose @ fit_pose(src, dst, "affine")
+    with pytest.raises(ValueError, match="without a learnt radial term"):
+        fit_pose(src, dst, "homography", prior=pose)
+    with pytest.raises(ValueError, match="cannot learn"):
+        fit_pose(src, dst, "homography", camera=camera, distortion="radial", method="dlt")
+
+
+def test_the_radial_term_of_a_homography_is_covered():
+    inside = []
+    for seed in range(300):
+        src, dst, _ = _a_plane_through_a_barrel(seed, 40)
+        value, std = find_pose(src, dst, "homography", camera=CAMERA, distortion="radial").parameters["radial"]
+        inside.append(abs(value + 0.12) < 1.96 * std)
+    assert 0.92 <= np.mean(inside) <= 0.98
+
+
 def test_no_match_behind_a_camera_is_held():
     scene = views(noise=0.2, step=(1, 0, 0))
     scene.dst[:20] = seen(scene.rotation.apply(scene.points[:20]) - scene.step)  # on their lines, beyond infinity
@@ -313,6 +364,7 @@ def test_turns_compose_and_invert_between_their_cameras():
         ("essential", "rotation", {"camera": SIZE}),
         ("rotation", "rotation", {"camera": SIZE}),
         ("rotation", "rotation", {"camera": SIZE, "distortion": "radial"}),
+        ("homography", "planar", {"camera": SIZE, "distortion": "radial"}),
         ("fundamental", "planar", {}),
     ],
 )

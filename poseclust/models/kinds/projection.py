@@ -13,7 +13,7 @@ from .point_map import PointMap, mapped_by
 
 
 class Projection(PointMap):
-    needs_camera, projects, composes, follows = True, True, False, rigid.SPACE
+    needs_camera, projects, tilts, composes, follows = True, True, True, False, rigid.SPACE
 
     def hands(self, reflection: bool) -> list[int]:
         """A triangle's image fits two tilts."""
@@ -21,9 +21,7 @@ class Projection(PointMap):
 
     def prepare(self, matches: Matches, cameras: Cameras) -> Prepared:
         cameras.refuse(("camera2", "distortion2"), self.name, "models 'essential' and 'rotation'")
-        lens = self.first_camera(cameras)
-        rays, stretch, reached = seen_by(lens, matches)
-        return Prepared(rays, lens, stretch, reached)
+        return Prepared(*seen_by(self.first_camera(cameras), matches))
 
     def by_focal(self, matrix: Array) -> Array:
         return FOCAL_AXES @ matrix

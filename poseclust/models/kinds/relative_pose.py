@@ -124,14 +124,6 @@ class RelativePose(Epipolar):
         left, _, right = np.linalg.svd(matrix)
         return left[:, :2] @ right[:2] / math.sqrt(2)
 
-    def distances(self, gaussian: Gaussian, lens: Camera | None, src: Array, dst: Array) -> Array:
-        """Through a lens the line is a curve, and this is the distance from its tangent."""
-        if lens is None:
-            return super().distances(gaussian, None, src, dst)
-        rays, lines = lens.rays(dst)[0], self.epipolar_lines(gaussian, src)
-        across = np.linalg.norm(lines[:, None, :2] @ np.linalg.inv(lens.slopes(rays)), axis=(1, 2))
-        return np.abs(np.einsum("ni,ni->n", lines[:, :2], rays) + lines[:, 2]) / np.maximum(across, 1e-150)
-
     def inverse(self, gaussian: Gaussian, lens: Camera | None) -> tuple[PoseClass, Gaussian, float]:
         assert lens is not None
         assert lens.src is not None

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...inputs.camera import Camera, Cameras
-from ...inputs.validation import check_coordinates, seen_by
+from ...inputs.validation import check_coordinates, positions, seen_by
 from ...kernels.buffers import Matches, entries, padded
 from ..contract import PoseClass, Prepared
 
@@ -24,7 +24,8 @@ def prepare_views(pose_class: PoseClass, matches: Matches, cameras: Cameras) -> 
             "give no camera2 or distortion2, or use model 'fundamental' or 'homography'"
         )
     check_coordinates(matches.src, matches.dst)
-    (src, src_reached), (rays, stretch, reached) = first.rays(matches.src), seen_by(second, matches)
+    first, src, src_reached = positions(first, matches.src, first.wide or second.wide)
+    rays, lens, stretch, reached = seen_by(second._replace(src=first), matches)
     hypotheses = matches.hypotheses
     if hypotheses is not None:
         planar = np.linalg.inv(second.matrix) @ hypotheses.reshape(-1, 16)[:, entries(2, 2)] @ first.matrix
@@ -35,4 +36,4 @@ def prepare_views(pose_class: PoseClass, matches: Matches, cameras: Cameras) -> 
         scales=None if matches.scales is None else matches.scales * (first.focal_length / second.focal_length),
         hypotheses=hypotheses,
     )
-    return Prepared(rays, second._replace(src=first), stretch, reached & src_reached)
+    return Prepared(rays, lens, stretch, reached & src_reached)
