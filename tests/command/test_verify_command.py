@@ -219,6 +219,29 @@ def test_a_plane_or_a_turn_has_a_homography(verified, known, scene, kind):
         assert_pose(geometry.cam2_from_cam1, travel=0)
 
 
+SPHERE = pycolmap.Camera(model="EQUIRECTANGULAR", width=2000, height=1000, params=[2000, 1000])
+FISHEYE = camera("OPENCV_FISHEYE", (500, 510, 500, 400, -0.1, 0.05, 0.01, -0.02))
+
+
+@pytest.mark.parametrize(
+    "cameras", [(SPHERE, SPHERE), (camera(), SPHERE), (FISHEYE, FISHEYE)], ids=["360", "one", "fish"]
+)
+@pytest.mark.parametrize(
+    ("scene", "kind"), [({}, Kind.CALIBRATED), ({"relief": 0}, Kind.PLANAR), ({"travel": 0}, Kind.PANORAMIC)]
+)
+def test_colmap_reads_the_pose_from_the_matrices_of_wide_lenses(verified, cameras, scene, kind):
+    src, dst = pixels(*cameras, **scene, noise=0.05)
+    geometry = verified(cameras, (src, dst))
+    assert geometry.config == kind and (geometry.F is None) == (SPHERE in cameras)
+    assert_inliers(geometry)
+    written, geometry.cam2_from_cam1 = geometry.cam2_from_cam1.matrix(), None
+    assert pycolmap.estimate_two_view_geometry_pose(cameras[0], src, cameras[1], dst[::-1], geometry)
+    read = geometry.cam2_from_cam1
+    read.translation = read.translation / (np.linalg.norm(read.translation) or 1)
+    assert_pose(read, scene.get("travel", TRAVEL))
+    np.testing.assert_allclose(read.matrix(), written, atol=1e-6)
+
+
 def test_a_caption_is_a_watermark_as_it_is_for_colmap(verified):
     random = np.random.default_rng(0)
     src = random.uniform((600, 700), (980, 780), (60, 2))
@@ -277,7 +300,7 @@ def test_a_bad_pair_keeps_its_old_geometry_and_costs_no_other(run, damage, messa
         ("params = x'00'", "damaged"),
         ("params = zeroblob(8)", "3 finite params"),
         ("params = zeroblob(24)", "focal length"),
-        ("model = 17", "not supported"),
+        ("model = 99", "not supported"),
     ],
 )
 def test_a_bad_camera_is_named(run, change, message):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...api import find_pose
-from ...inputs.lenses import MODELS
+from ...inputs.lenses import MODELS, SPHERE
 from ...results import Pose
 from ..formats.colmap import PIXEL_CENTRE, StoredCamera, StoredPair
 from .table import Configuration, Geometry
@@ -49,15 +49,17 @@ def geometry_of(pair: StoredPair, cameras: tuple[StoredCamera, StoredCamera], se
 
     first, second = map(_by_name, cameras)
     essential = fundamental = None
-    if cameras[0].calibrated and cameras[1].calibrated:
+    on_sphere = SPHERE in (first[0], second[0])  # it has no focal length to doubt, and no fundamental matrix
+    if on_sphere or (cameras[0].calibrated and cameras[1].calibrated):
         essential = among_all("essential", camera=first, camera2=second)
     held = _within(essential, src, dst, settings.threshold)
-    if held < CALIBRATED_SHARE * len(src) or _count(essential) < settings.min_inliers:
+    if not on_sphere and (held < CALIBRATED_SHARE * len(src) or _count(essential) < settings.min_inliers):
         fundamental = among_all("fundamental")  # it holds far more where a camera is badly wrong
 
     borne_out = held >= CALIBRATED_SHARE * _within(fundamental, src, dst, settings.threshold)
     if essential and borne_out and _count(essential) >= settings.min_inliers:
-        rows, geometry = essential.indices, _calibrated(rejected, essential)
+        rows = essential.indices
+        geometry = _calibrated(rejected, essential, src[rows], dst[rows], on_sphere)
     elif fundamental and _count(fundamental) >= settings.min_inliers:
         rows = fundamental.indices
         geometry = rejected._replace(config=WITHOUT_CAMERAS[fundamental.layout], F=fundamental.matrix)
@@ -65,7 +67,7 @@ def geometry_of(pair: StoredPair, cameras: tuple[StoredCamera, StoredCamera], se
         return rejected
 
     among_inliers = partial(search, src[rows], dst[rows])
-    if geometry.config not in (Configuration.CALIBRATED, Configuration.UNCALIBRATED):
+    if geometry.config is Configuration.PLANAR_OR_PANORAMIC:
         geometry = _with_homography(geometry, among_inliers("homography"))
     in_border = _in_border(src[rows], cameras[0]) & _in_border(dst[rows], cameras[1])
     shift = among_inliers("translation") if in_border.mean() >= WATERMARK_SHARE else None
@@ -89,23 +91,36 @@ def _by_name(camera: StoredCamera) -> tuple[str, tuple[float, ...]]:
     return list(MODELS)[camera.model], camera.params
 
 
-def _calibrated(geometry: Geometry, pose: Pose) -> Geometry:
+def _calibrated(geometry: Geometry, pose: Pose, src: Points, dst: Points, on_sphere: bool) -> Geometry:
+    """COLMAP takes only the camera matrices out of F and H, so they are for undistorted pixels, or a sphere's rays."""
     assert pose.camera is not None and pose.camera2 is not None
-    config = WITH_CAMERAS[pose.layout]
+    config, to_rays = WITH_CAMERAS[pose.layout], np.linalg.inv(pose.camera)
+    travel = np.zeros(3) if config is Configuration.PANORAMIC else pose.translation
+    if config is not Configuration.CALIBRATED:
+        on_rays = pose.rotation.as_matrix() + np.outer(travel, _plane(pose, src, dst))
+        geometry = geometry._replace(H=on_rays if on_sphere else pose.camera2 @ on_rays @ to_rays)
     return geometry._replace(
         config=config,
-        F=np.linalg.inv(pose.camera2).T @ pose.matrix @ np.linalg.inv(pose.camera),
+        F=None if on_sphere else np.linalg.inv(pose.camera2).T @ pose.matrix @ to_rays,
         E=pose.matrix,
         qvec=pose.rotation.as_quat(scalar_first=True),
-        tvec=np.zeros(3) if config is Configuration.PANORAMIC else pose.translation,
+        tvec=travel,
     )
+
+
+def _plane(pose: Pose, src: Points, dst: Points) -> Points:
+    """Least squares for the n with which R + t n' takes each ray to its match's."""
+    assert pose.lens is not None and pose.lens.src is not None
+    before, after = pose.lens.src.directions(src)[0], pose.lens.directions(dst)[0]
+    levers, misses = np.cross(after, pose.translation), np.cross(pose.rotation.apply(before), after)
+    return np.linalg.lstsq((levers[:, :, None] * before[:, None]).reshape(-1, 3), misses.ravel())[0]
 
 
 def _with_homography(geometry: Geometry, homography: Pose | None) -> Geometry:
     """COLMAP expects H of a plane or a turn. Where none fits the pixels, the epipolar geometry stands for the pair."""
     if homography is not None:
         return geometry._replace(H=homography.matrix)
-    return geometry._replace(config=Configuration.UNCALIBRATED if geometry.E is None else Configuration.CALIBRATED)
+    return geometry._replace(config=Configuration.UNCALIBRATED)
 
 
 def _in_border(points: Points, camera: StoredCamera) -> NDArray[np.bool_]:
