@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 LARGE = 6000  # matches that are enough to bring in the kernels for large inputs
 CAMERA = ((900, 0, 0), (0, 900, 0), (0, 0, 1))
+FISHEYE = ("SIMPLE_FISHEYE", (900, 0, 0))
 
 
 def warmup() -> None:
@@ -44,6 +45,8 @@ def _exercise(pose_class: "PoseClass") -> None:
     for method in METHODS if pose_class.perspective else METHODS[:1]:
         fit_pose(src[:count], dst[:count], model, method=method, **options)
     if pose_class.distorted:
-        fit_pose(src[:count], dst[:count], model, distortion="radial", **options)
+        fit_pose(src[:count], dst[:count], model, camera=CAMERA, distortion="radial")
+    if pose_class.spherical:
+        fit_pose(src[:count], dst[:count], model, camera=FISHEYE)
     if src.shape == dst.shape:
         filter_matches(src, dst)
