@@ -8,7 +8,7 @@ from typer import Argument, Option
 from . import options, pictures
 from .report import summary
 from .running import Status
-from .terminal import counted, examples, explain, print_table, say
+from .terminal import examples, print_table, say
 
 if TYPE_CHECKING:
     from ..recognition import Detections
@@ -20,17 +20,8 @@ EXAMPLES = examples(
 )
 
 
-def _summary(found: "Detections") -> str:
-    if not found:
-        reason = explain(found.reason or "none was found")
-        return (
-            f"No object: {reason.replace('keep_partial=True', '--keep-partial').replace('min_cover', '--min-cover')}."
-        )
-    return summary(found.clustering).replace(counted(len(found), "pose"), counted(len(found), "object"), 1)
-
-
 def print_detections(found: "Detections") -> None:
-    print(_summary(found), end="\n\n")
+    print(summary(found.clustering, "object"), end="\n\n")
     rows = (
         [
             str(index),
@@ -105,7 +96,7 @@ def detect(
     if json:
         _print_json(found, recognizer.names)
     if json or not found:
-        say(_summary(found))
+        say(summary(found.clustering, "object"))
     else:
         print_detections(found)
     return Status.FOUND if found else Status.NOTHING

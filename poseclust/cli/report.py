@@ -20,13 +20,13 @@ SUSPECT = 4.0  # sigmas
 FINEST_NOISE = 1e-7  # as a share of the points' spread; exact data would otherwise print its rounding errors
 
 
-def summary(result: "Clustering") -> str:
-    """One sentence on what was found."""
+def summary(result: "Clustering", noun: str = "pose") -> str:
+    """One sentence on what was found. `noun` is what a pose stands for."""
     total, inliers = counted(len(result.labels), "match"), int(result.inliers.sum())
     if not result.poses:
-        return f"No pose in {total}: {explain(result.reason or 'none was found')}."
+        return f"No {noun} in {total}: {explain(result.reason or 'none was found')}."
     outliers = counted(len(result.labels) - inliers, "outlier")
-    return f"Found {counted(len(result.poses), 'pose')} in {total}: {counted(inliers, 'inlier')} and {outliers}."
+    return f"Found {counted(len(result.poses), noun)} in {total}: {counted(inliers, 'inlier')} and {outliers}."
 
 
 def print_result(

@@ -85,12 +85,13 @@ def _on_surfaces(
     return kept, refused
 
 
-def _partial_reason(refused: list[Refusal], surfaces: Surfaces | None) -> str:
+def _partial_reason(refused: list[Refusal], surfaces: Surfaces | None, names: Sequence[str] | None) -> str:
     pose, shown, needed = max(refused, key=lambda refusal: refusal.pose.log_odds or 0)
     fault = f"they cover only {shown:.0%} of it" if surfaces is None else f"only {shown:.0%} of it lies on the scene"
     one_view = "give viewpoint for a scan from one side, " if surfaces and surfaces.viewpoint is None else ""
+    template = f"template {pose.template}" if names is None else repr(names[pose.template or 0])
     return (
-        f"template {pose.template} fits {len(pose.indices):,} matches, but {fault} where {needed:.0%} is needed, as "
+        f"{template} fits {len(pose.indices):,} matches, but {fault} where {needed:.0%} is needed, as "
         f"with a look-alike or a partly hidden object; to keep it, {one_view}lower min_cover or pass keep_partial=True"
     )
 
@@ -101,6 +102,7 @@ def find_objects(
     model: str = "homography",
     *,
     templates: ArrayLike | None = None,
+    names: Sequence[str] | None = None,
     sizes: ArrayLike | None = None,
     noise: ArrayLike | None = None,
     noise_covariance: ArrayLike | None = None,
@@ -135,6 +137,8 @@ def find_objects(
         Points in their template's own coordinates, and in the scene.
     templates : (n,) array_like of int, optional
         Each match's template. By default there is one.
+    names : sequence of str, optional
+        What `reason` calls each template. By default its number.
     sizes : (templates, d) array_like, optional
         Each template's (width, height), or in 3D its box, from the origin. By default the box round its `src` points.
     keypoints : sequence of (m, d) array_like, optional
@@ -170,6 +174,8 @@ def find_objects(
     ids = _template_ids(templates, count)
     boxes = _sizes(sizes, ids, matches.src.shape[1])
     wanted = int(ids.max(initial=0)) + 1
+    if names is not None and (isinstance(names, str) or len(names) < wanted):
+        raise ValueError(f"names must have a name for each template, up to number {wanted - 1}")
     if keypoints is not None:
         check_one_each("keypoints", keypoints, wanted)
     surfaces = None
@@ -214,7 +220,7 @@ def find_objects(
     if poses:
         reason = None
     elif refused or partial:
-        reason = _partial_reason(refused + partial, surfaces)
+        reason = _partial_reason(refused + partial, surfaces, names)
     else:
         reason = (len(reasons) == 1 and reasons[0]) or "no template fits more of its matches than chance would"
     return Clustering(labels, tuple(poses), probabilities, reason, tuple(snapshots))

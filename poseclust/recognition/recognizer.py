@@ -1,7 +1,6 @@
 """Recognition from pictures: features, matches, then `find_objects`."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -231,11 +230,9 @@ class Recognizer:
         """The objects that the matches show; `options` are keywords of `find_objects`."""
         sizes = [template.size for template in self._templates.values()]
         keypoints = [template.keypoints[:, :2] for template in self._templates.values()]
-        known: dict[str, Any] = {"model": self.model, "sizes": sizes, "keypoints": keypoints}
-        result = find_objects(**known | matches._asdict() | options)
         names, found = self.names, []
-        if result.reason:
-            result.reason = re.sub(r"^template (\d+)", lambda number: repr(names[int(number[1])]), result.reason)
+        known: dict[str, Any] = {"model": self.model, "sizes": sizes, "keypoints": keypoints, "names": names}
+        result = find_objects(**known | matches._asdict() | options)
         if not len(matches.src):
             result.reason = "no template's features match the scene's"
         for pose in result.poses:

@@ -104,6 +104,7 @@ def test_every_class_that_maps_points(kind):
     [
         ({"templates": [0, -1, 0]}, "row 1"),
         ({"templates": [0, 2, 0], "sizes": [[1, 1]]}, "up to number 2"),
+        ({"templates": [0, 1, 0], "names": ["tea"]}, "names must have .* up to number 1"),
         ({"model": "fundamental"}, "maps points"),
         ({"min_cover": 50}, "min_cover must be"),
         ({"min_cover": 0.5, "keep_partial": True}, "either"),

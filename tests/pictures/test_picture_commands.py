@@ -66,7 +66,8 @@ def test_a_partial_object_is_explained_with_the_flags():
         temple.crop((90, 140, 200, 250)).save("logo.png")
     done = run("detect", "logo.png", "temple.png")
     assert done.exit_code == 1
-    assert "lower --min-cover or pass --keep-partial" in done.stderr
+    assert done.stderr.startswith("No object in ")
+    assert done.stderr.endswith("(on the command line: --min-cover, --keep-partial).\n")
 
 
 def test_a_catalogue_is_made_extended_listed_and_searched():
