@@ -82,7 +82,7 @@ def find(
     from ..batch import check_options, find_in
     from ..io import FORMATS
     from ..io.inputs import Input, Unread
-    from ..io.writing import line_dropper
+    from ..io.writing import without_rows
     from .many import find_all
 
     stated = {
@@ -110,7 +110,7 @@ def find(
     )
     first = inputs[0]
     if inliers is not None:
-        line_dropper(first.source)
+        without_rows(first.source, ())  # refuses a file that cannot be edited, before the search
     if len(inputs) > 1 or (FORMATS[first.source.format].many_pairs and not pair):
         if table is not None:
             raise ValueError(f"--table takes one pair, and {first.name} can hold many; choose one with --pair")

@@ -3,7 +3,7 @@
 import codecs
 import csv
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, starmap
 from typing import TYPE_CHECKING, Any
 
@@ -72,6 +72,8 @@ def write_table(
 def write_inliers(path: StrPath, labelled: Iterable[tuple[MatchSet, ArrayLike]], *, overwrite: bool = False) -> None:
     """Copy a QGIS, BigWarp or Hugin file with its outliers disabled or removed, and every other byte intact.
 
+    BigWarp's JSON keeps every other value, but is laid out anew.
+
     Parameters
     ----------
     path : str or path-like
@@ -81,26 +83,26 @@ def write_inliers(path: StrPath, labelled: Iterable[tuple[MatchSet, ArrayLike]],
     overwrite : bool
         Allow `path` to be the file that the matches came from.
     """
-    source, lines = None, []
+    source, rows = None, []
     for matches, labels in labelled:
         source = source or matches.source
         if matches.source != source:
             raise ValueError(f"all matches must come from one file, not {source.name} and {matches.source.name}")
-        lines += matches.rows[_check_labels(matches, labels) < 0].tolist()
+        rows += matches.rows[_check_labels(matches, labels) < 0].tolist()
     if source is None:
         raise ValueError("labelled holds no matches, so there is no file to copy")
-    content = line_dropper(source)(source, lines)
+    content = without_rows(source, rows)
     with atomic_write(path, inputs=source.paths, overwrite=overwrite) as stream:
         stream.write(content)
 
 
-def line_dropper(source: Source) -> Callable[[Source, Iterable[int]], bytes]:
-    """Give the function that takes outliers out of this file, or refuse a format that has none."""
-    drop_lines = FORMATS[source.format].drop_lines
-    if drop_lines is None:
-        editable = ", ".join(name for name, format in FORMATS.items() if format.drop_lines)
+def without_rows(source: Source, rows: Iterable[int]) -> bytes:
+    """Give the file with these of its `MatchSet.rows` taken out, or refuse a file that cannot be edited."""
+    drop_rows = FORMATS[source.format].drop_rows
+    if drop_rows is None:
+        editable = ", ".join(name for name, format in FORMATS.items() if format.drop_rows)
         raise source.error(f"outliers can be taken out of {editable} files, not {source.format}; write a table instead")
-    return drop_lines
+    return drop_rows(source, rows)
 
 
 def as_text(cell: str) -> str:

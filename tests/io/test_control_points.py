@@ -74,6 +74,15 @@ def test_bigwarp_json_without_its_inactive_landmarks(save, wrappers):
     matches = read_matches(save(json.dumps(content), "landmarks.json"))
     assert (matches.src.tolist(), matches.dst.tolist()) == ([[1.5, 2], [5, 6]], [[3, 4], [7, 8]])
     assert matches.rows.tolist() == [0, 3]
+    write_inliers(matches.source.path, [(matches, [0, -1])], overwrite=True)
+    edited = json.dumps(json.loads(matches.source.path.read_text()))
+    assert edited == json.dumps(content).replace("false, true]", "false, false]")
+
+
+def test_other_json_has_no_outliers_to_disable(save, tmp_path):
+    matches = read_matches(save('{"src": [[1, 2]], "dst": [[3, 4]]}', "plain.json"))
+    with pytest.raises(MatchFileError, match="only if it is BigWarp's"):
+        write_inliers(tmp_path / "clean.json", [(matches, [-1])])
 
 
 def test_hugin_pairs_in_either_order(save):

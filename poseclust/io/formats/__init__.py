@@ -12,7 +12,7 @@ from . import bigwarp, qgis
 from .colmap import ColmapDatabase
 from .hloc import HlocMatches
 from .hugin import HuginProject, remove_points
-from .json_files import read_json
+from .json_files import deactivate_json_landmarks, read_json
 from .matlab import read_matlab
 from .numpy_files import read_npy, read_npz
 
@@ -37,7 +37,7 @@ class Format(NamedTuple):
     suffixes: tuple[str, ...]
     signature: bytes | None  # a pattern that the start of the file matches
     open: Callable[[Source], MatchSet | Collection]
-    drop_lines: Callable[[Source, Iterable[int]], bytes] | None = None
+    drop_rows: Callable[[Source, Iterable[int]], bytes] | None = None
     many_pairs: bool = False  # whether `open` gives a Collection
     named_arrays: bool = False  # whether the arrays option can choose among them
 
@@ -48,7 +48,7 @@ FORMATS = {
     "matlab": Format((".mat",), rb"MATLAB \d\.\d MAT-file", read_matlab, named_arrays=True),
     "colmap": Format((".db",), rb"SQLite format 3\0", ColmapDatabase, many_pairs=True),
     "hloc": Format((".h5", ".hdf5"), rb"\x89HDF", HlocMatches, many_pairs=True),
-    "json": Format((".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json, named_arrays=True),
+    "json": Format((".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json, deactivate_json_landmarks, named_arrays=True),
     "hugin": Format(
         (".pto",), rb"(?s)# hugin project|(?:.*\n)?c n\d+ N\d+ ", HuginProject, remove_points, many_pairs=True
     ),

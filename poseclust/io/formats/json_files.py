@@ -33,7 +33,17 @@ def read_json(source: Source) -> MatchSet:
     raise source.error("expected an object with src and dst, or a list of matches")
 
 
-def _parse(source: Source) -> Any:
+def deactivate_json_landmarks(source: Source, rows: Iterable[int]) -> bytes:
+    """Give BigWarp's landmarks or project with these landmarks inactive."""
+    content = _parse(source, whole=int)
+    if source.arrays is not None or not (landmarks := _find_landmarks(content)):
+        raise source.error("outliers can be taken out of JSON only if it is BigWarp's; write a table instead")
+    off = set(rows)
+    landmarks["active"] = [row not in off and state for row, state in enumerate(_landmark_lists(source, landmarks)[-1])]
+    return f"{json.dumps(content, indent=2)}\n".encode()
+
+
+def _parse(source: Source, whole: type = float) -> Any:
     def unique(items: list[tuple[str, Any]]) -> dict[str, Any]:
         content = dict(items)
         if len(content) < len(items):
@@ -44,7 +54,7 @@ def _parse(source: Source) -> Any:
 
     with source.blame(RecursionError):
         try:
-            return json.load(open_text(source.read_utf8()), object_pairs_hook=unique, parse_int=float)
+            return json.load(open_text(source.read_utf8()), object_pairs_hook=unique, parse_int=whole)
         except json.JSONDecodeError as error:
             raise source.error(
                 f"not valid JSON: {error.msg} at column {error.colno}", f"line {error.lineno}"
@@ -58,11 +68,16 @@ def _find_landmarks(content: Any) -> dict[str, Any] | None:
     return content if isinstance(content, dict) and content.keys() >= set(LANDMARKS) else None
 
 
-def _read_landmarks(source: Source, landmarks: dict[str, Any]) -> MatchSet:
-    """Read the active landmarks. The others may hold anything for a point that is not yet placed."""
-    *sides, active = lists = [landmarks[key] for key in LANDMARKS]
+def _landmark_lists(source: Source, landmarks: dict[str, Any]) -> list[list[Any]]:
+    lists = [landmarks[key] for key in LANDMARKS]
     if not all(isinstance(each, list) for each in lists) or len(set(map(len, lists))) > 1:
         raise source.error(f"expected {', '.join(LANDMARKS)} to be lists of one length")
+    return lists
+
+
+def _read_landmarks(source: Source, landmarks: dict[str, Any]) -> MatchSet:
+    """Read the active landmarks. The others may hold anything for a point that is not yet placed."""
+    *sides, active = _landmark_lists(source, landmarks)
     for index, state in enumerate(active):
         if state not in (True, False):
             raise source.error(f"'active' is {json.dumps(state)[:40]}; expected true or false", f"index {index}")
