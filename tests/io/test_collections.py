@@ -1,4 +1,5 @@
 import pickle
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -66,6 +67,20 @@ def test_matches_that_a_running_colmap_has_only_logged_are_read(database, python
         writer.write_matches(1, 3, np.array([[1, 0]], np.uint32))
         script = f"import poseclust; print(poseclust.read_matches({str(database)!r}, pair=('a.jpg', 'c.jpg')).src)"
         assert python("-c", script) == "[[30. 40.]]"
+
+
+@pytest.mark.parametrize("checkpoint", [False, True])
+def test_a_log_that_was_copied_with_its_database_is_read_and_nothing_changes(database, tmp_path_factory, checkpoint):
+    folder = tmp_path_factory.mktemp("copy")
+    with closing(sqlite3.connect(database, isolation_level=None)) as writer:
+        writer.execute("DELETE FROM matches WHERE rows = 0")
+        if checkpoint:
+            writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        for ending in ("", "-wal"):
+            shutil.copy(f"{database}{ending}", folder)
+    before = {path: path.read_bytes() for path in folder.iterdir()}, folder.stat().st_mtime_ns
+    assert [len(matches) for matches in iter_matches(folder / database.name)] == [1, 1]
+    assert ({path: path.read_bytes() for path in folder.iterdir()}, folder.stat().st_mtime_ns) == before
 
 
 @pytest.mark.parametrize(("blob", "message"), [(b"abc", "damaged matches"), (b"\xff" * 8, "not among")])

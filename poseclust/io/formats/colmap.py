@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from .arrays import check_indices
 PAIR_BASE = 2147483647  # pair id = PAIR_BASE * smaller image id + larger
 PIXEL_CENTRE = 0.5  # of COLMAP's first pixel; ours is at 0
 PAGE = 1000  # pairs listed a query, so that no lock is held while the caller works
+NO_LOCKS = "win32-none" if os.name == "nt" else "unix-none"  # SQLite's file layer; a read-only file cannot be locked
 
 LIST_PAIRS = f"""
     SELECT pair_id, coalesce(first.name, pair_id / {PAIR_BASE}), coalesce(second.name, pair_id % {PAIR_BASE})
@@ -63,9 +65,16 @@ class ColmapDatabase:
     def connect(self, place: str = "") -> Iterator[sqlite3.Connection]:
         """Open it to read. SQLite's errors become faults of the file, at `place`."""
         # COLMAP keeps a write-ahead log, so even a reader makes -wal and -shm files unless it is told that nothing
-        # changes. That holds if there is no log: a writer, live or crashed, has one.
-        uri = f"{self.path.as_uri()}?mode=ro&immutable={int(not has_log(self.path))}"
+        # changes. That holds if there is no log: a writer, live or crashed, has one. A log without its -shm index has
+        # no writer either, and SQLite indexes it in memory for a reader that has the database to itself.
+        log = Path(f"{self.path}-wal")
+        alone = log.exists() and not os.path.exists(f"{self.path}-shm")
+        logged = log.stat().st_size > 0 if alone else has_log(self.path)
+        access = f"vfs={NO_LOCKS}" if alone and logged else f"immutable={int(not logged)}"
+        uri = f"{self.path.as_uri()}?mode=ro&{access}"
         with self.source.blame(sqlite3.Error, place=place), closing(sqlite3.connect(uri, uri=True)) as database:
+            if alone:
+                database.execute("PRAGMA locking_mode = EXCLUSIVE")
             yield database
 
     def pairs(self) -> Iterator[Pair]:
