@@ -106,11 +106,21 @@ def _search(path, scenes, exhaustive):
 
 def catalogue(options):
     present = [0, 0, 1, 2, 9, 17, 30, 30]  # copies, and look-alikes of one family
-    columns = "found", "lost", "matching, ms", "first search, ms", "exhaustive, ms", "peak GiB", "file, MB"
+    columns = (
+        "found",
+        "lost",
+        "matching, ms",
+        "times that of 50",
+        "first search, ms",
+        "exhaustive, ms",
+        "peak GiB",
+        "file, MB",
+    )
     table = Table(f"A catalogue, and two scenes of {len(present)} packages; times are for one", "templates", *columns)
     rng, recognizer = np.random.default_rng(options.seed), poseclust.Recognizer()
     scenes = [objects.shelf(present, rng) for _ in range(2)]
     workers = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+    costs = {}
     with tempfile.TemporaryDirectory() as folder, workers:
         path = Path(folder, "catalogue.npz")
         for count in (count for count in (50, 1000) if count <= options.largest):
@@ -119,7 +129,8 @@ def catalogue(options):
             recognizer.save(path)
             every, _, slow, _ = workers.submit(_search, path, scenes, True).result()
             found, first, cost, peak = workers.submit(_search, path, scenes, False).result()
-            table.add(count, len(found), len(every - found), cost, first, slow, peak, path.stat().st_size / 1e6)
+            costs[count], size = cost, path.stat().st_size / 1e6
+            table.add(count, len(found), len(every - found), cost, cost / costs[50], first, slow, peak, size)
 
 
 def _corner_errors(poses, true):
