@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from ..kernels.records import Array
 
 MOST_PIXELS = 160_000_000
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM")
-_BITS_PER_SAMPLE, _PLANAR_CONFIGURATION = 258, 284  # TIFF tags
+_BITS_PER_SAMPLE, _COMPRESSION, _ORIENTATION, _PLANAR_CONFIGURATION = 258, 259, 274, 284  # TIFF tags
 
 ImageLike = str | os.PathLike[str] | ArrayLike
 
@@ -33,20 +34,35 @@ def _check_size(name: str, width: int, height: int) -> None:
         raise ValueError(f"{name} has {width:,} x {height:,} pixels; the limit is {MOST_PIXELS:,} an image")
 
 
-def _has_16_bits(image: Any) -> bool:
-    """From the header of a file that Pillow has opened and not yet decoded."""
-    if image.format == "TIFF":  # OpenCV misreads colours that are stored as separate planes
-        return 16 in image.tag_v2.get(_BITS_PER_SAMPLE, ()) and image.tag_v2.get(_PLANAR_CONFIGURATION, 1) == 1
-    return image.format == "PNG" and any(tile[3].endswith(";16B") for tile in image.tile)
-
-
-def _deep_colour(name: str, shallow: Array) -> Array:
-    """All 16 bits of a colour file, of which Pillow gave the upper 8."""
+def _interleaved(name: str) -> Array:
     cv2 = require("cv2", "images")
     deep = cv2.imdecode(np.fromfile(name, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     if deep is None:
         raise ValueError("its 16-bit samples are unreadable")
-    return np.dstack([deep[..., ::-1], shallow[..., 3:]])
+    return deep[..., ::-1]
+
+
+def _planes(name: str) -> Array:
+    """A TIFF with a plane for each colour, which OpenCV misreads."""
+    pillow, operations = require("PIL.Image", "images"), require("PIL.ImageOps", "images")
+    with require("tifffile", "images").TiffFile(name) as file:
+        page = file.pages.first
+        planes = [pillow.fromarray(plane) for plane in page.asarray()[:3]]
+        for plane in planes:
+            plane.getexif()[_ORIENTATION] = int(page.tags.valueof(_ORIENTATION, 1))
+    return np.dstack([operations.exif_transpose(plane) for plane in planes])
+
+
+def _deep_reader(image: Any) -> Callable[[str], Array] | None:
+    """What gives all 16 bits of a colour file, where Pillow gives 8. `image` is opened and not yet decoded."""
+    if image.format != "TIFF":
+        return _interleaved if image.format == "PNG" and any(tile[3].endswith(";16B") for tile in image.tile) else None
+    if 16 not in image.tag_v2.get(_BITS_PER_SAMPLE, ()):
+        return None
+    if image.tag_v2.get(_PLANAR_CONFIGURATION, 1) == 1:
+        return _interleaved
+    decodable = image.tag_v2.get(_COMPRESSION, 1) in require("tifffile", "images").TIFF.DECOMPRESSORS
+    return _planes if decodable and image.mode.startswith("RGB") else None
 
 
 def _decode(name: str) -> Array:
@@ -55,12 +71,12 @@ def _decode(name: str) -> Array:
         try:
             image = pillow.open(stream, formats=FORMATS)  # reads the header alone
             if image.width * image.height <= MOST_PIXELS:
-                deep = _has_16_bits(image)
+                deep = _deep_reader(image)
                 operations.exif_transpose(image, in_place=True)
                 if image.mode.startswith(("I", "F")) or (image.mode == "L" and not image.has_transparency_data):
                     return np.asarray(image)
                 colour = np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
-                return _deep_colour(name, colour) if deep else colour
+                return np.dstack([deep(name), colour[..., 3:]]) if deep else colour
         except pillow.DecompressionBombError:
             pass
         except pillow.UnidentifiedImageError:

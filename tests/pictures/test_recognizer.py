@@ -93,10 +93,16 @@ def test_a_12_bit_colour_file_reads_as_its_array_does(recognizer, scene, tmp_pat
     assert_only(recognizer.detect(tmp_path / name))
 
 
-def test_a_16_bit_tiff_in_separate_planes_keeps_its_upper_bits(scene, tmp_path):
-    planes = scene.transpose(2, 0, 1).astype(np.uint16) << 8
-    tifffile.imwrite(tmp_path / "planes.tif", planes, photometric="rgb", planarconfig="separate")
-    np.testing.assert_array_equal(read_image(tmp_path / "planes.tif").pixels, scene)
+@pytest.mark.parametrize(
+    ("options", "turns"),
+    [({}, 0), ({"compression": "zlib", "byteorder": ">"}, 0), ({"extratags": [(0x0112, "H", 1, 6)]}, 1)],
+)
+@pytest.mark.parametrize("channels", [3, 4])
+def test_12_bits_in_a_tiff_with_separate_planes(scene, tmp_path, options, turns, channels):
+    deep = np.dstack([scene.astype(np.uint16) * 16, np.full(scene.shape[:2], 65535, np.uint16)])[..., :channels]
+    planes = np.rot90(deep, turns).transpose(2, 0, 1)
+    tifffile.imwrite(tmp_path / "planes.tif", planes, photometric="rgb", planarconfig="separate", **options)
+    np.testing.assert_array_equal(read_image(tmp_path / "planes.tif").pixels, read_image(deep).pixels)
 
 
 def test_a_lone_logo_is_refused_by_name(recognizer, temple):

@@ -48,7 +48,9 @@ FORMATS = {
     "matlab": Format((".mat",), rb"MATLAB \d\.\d MAT-file", read_matlab, named_arrays=True),
     "colmap": Format((".db",), rb"SQLite format 3\0", ColmapDatabase, many_pairs=True),
     "hloc": Format((".h5", ".hdf5"), rb"\x89HDF", HlocMatches, many_pairs=True),
-    "json": Format((".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json, deactivate_json_landmarks, named_arrays=True),
+    "json": Format(
+        (".json",), rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])', read_json, deactivate_json_landmarks, named_arrays=True
+    ),
     "hugin": Format(
         (".pto",), rb"(?s)# hugin project|(?:.*\n)?c n\d+ N\d+ ", HuginProject, remove_points, many_pairs=True
     ),
