@@ -95,9 +95,8 @@ def find_poses(
         For malformed input, naming the argument and the row.
     """
     matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses, src_noise)
-    request = suggest_prior(
-        resolve(matches, model, Cameras(camera, distortion, camera2, distortion2), reflection, prior), prior
-    )
+    cameras = Cameras(camera, distortion, camera2, distortion2)
+    request = suggest_prior(resolve(matches, model, cameras, reflection, prior), prior)
     most = None if max_poses is None else whole_number("max_poses", max_poses, 1)
     return cluster(request, request.options(threshold, method, seed, mrf, lazy=False), most)
 
@@ -131,9 +130,8 @@ def find_pose(
     are unlikely to hold a stronger pose. The inliers are `Pose.indices`.
     """
     matches = as_matches(src, dst, noise, noise_covariance, scores, scales, angles, hypotheses, src_noise)
-    request = resolve(matches, model, Cameras(camera, distortion, camera2, distortion2), reflection, prior)
-    if prior is not None:
-        request = suggest_prior(request, prior)
+    cameras = Cameras(camera, distortion, camera2, distortion2)
+    request = suggest_prior(resolve(matches, model, cameras, reflection, prior), prior)
     # Under a prior the strongest cluster may not be the best one, so all are needed.
     options = request.options(threshold, method, seed, mrf, lazy=prior is None)
     poses = search_poses(request, options, 1, explain=False)[0]

@@ -118,8 +118,9 @@ def _is_weak(pose: Pose, request: Request) -> bool:
     return loose or (pose.log_odds or 0) < DECISIVE_ODDS
 
 
-def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
-    """Whether a mirrored pose holds far more than `held` matches, when mirrors are not allowed."""
+def _mirror_fits(request: Request, problem: Problem, poses: list[Pose]) -> bool:
+    """Whether mirrors are not allowed, but one has far more matches and evidence than the first of these poses."""
+    held, odds = (len(poses[0].indices), poses[0].log_odds or 0) if poses else (0, 0)
     if problem.options.reflection or not request.pose_class.can_mirror or 3 * held > 2 * problem.size:
         return False
     sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
@@ -128,7 +129,8 @@ def _mirror_fits(request: Request, problem: Problem, held: int) -> bool:
     search = schedule.run(mirrored)
     if not search.ranking or search.clusters["hand"][search.ranking[0]] > 0:
         return False
-    return search.counts[search.ranking[0]] / search.active > 1.5 * held / problem.size
+    best, share = search.ranking[0], 1.5 * search.active / problem.size
+    return search.counts[best] > share * held and search.log_odds[best] > share * odds
 
 
 def _chance_reason(request: Request, problem: Problem) -> str:
@@ -158,9 +160,7 @@ def search_poses(
         poses, slots, thin = _poses(request, search, most)
         # Mirrored matches fit an upright pose along the mirror's axis, so a thin or weak cluster is suspect too.
         weak = any(_is_weak(pose, request) for pose in poses)
-        if (thin or weak or (explain and not poses)) and _mirror_fits(
-            request, problem, len(poses[0].indices) if poses else 0
-        ):
+        if (thin or weak or (explain and not poses)) and _mirror_fits(request, problem, poses):
             poses, slots, reason = (
                 [],
                 [],

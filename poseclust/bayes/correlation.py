@@ -27,14 +27,14 @@ from .smooth import occam, weigh_by_precision
 from .update import weigh
 
 _SIGNIFICANT = 2.5  # standard deviations, which independent residuals pass once in 160 times
-_HALF_WIDTH = math.sqrt(3)  # of evenly spread points, in spreads
+HALF_WIDTH = math.sqrt(3)  # of evenly spread points, in spreads
 
 
 @kernel
 def _cell_of(point: tuple[float, float, float], dimension: int, side: int) -> int:
     cell = 0
     for axis in range(dimension):
-        cell = cell * side + int(min(max((point[axis] / (2 * _HALF_WIDTH) + 0.5) * side, 0.0), side - 1.0))
+        cell = cell * side + int(min(max((point[axis] / (2 * HALF_WIDTH) + 0.5) * side, 0.0), side - 1.0))
     return cell
 
 

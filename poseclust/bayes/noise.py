@@ -2,7 +2,20 @@
 
 import math
 
-from ..kernels.algebra import IDENTITY, apply, column, dot, exp, linear_part, set_column, set_symmetric, symmetric_at
+import numpy as np
+
+from ..kernels.algebra import (
+    IDENTITY,
+    apply,
+    column,
+    dot,
+    exp,
+    linear_part,
+    log,
+    set_column,
+    set_symmetric,
+    symmetric_at,
+)
 from ..kernels.constants import OPTION_COST, TAILS
 from ..kernels.jit import kernel
 from ..kernels.polynomials import monomials
@@ -11,6 +24,9 @@ from ..models.contract import call_misfit_terms, call_residuals
 
 GAUSSIAN, HEAVIEST = TAILS[0], TAILS[-1]
 ALL_IN_SRC = 1 - 1e-6  # the largest share of the noise that may lie in src; the rest keeps a covariance invertible
+_LOG_GAMMA_RATIOS = np.array(
+    [[math.lgamma((1 / tail + axes) / 2) - math.lgamma(0.5 / tail) for axes in range(4)] for tail in TAILS]
+)
 _MOST_LEVEL = 6.0  # the local noise is within a factor of 20 of the typical one
 
 
@@ -30,9 +46,8 @@ def squared_scale(tail: float) -> float:
 @kernel
 def log_peak(tail: float, dimension: int) -> float:
     """Its log density at zero."""
-    degrees = 1 / tail
-    normaliser = math.lgamma((degrees + dimension) / 2) - math.lgamma(degrees / 2)
-    return normaliser - dimension / 2 * math.log(degrees * math.pi * squared_scale(tail))
+    normaliser = _LOG_GAMMA_RATIOS[int(tail > TAILS[0]) + int(tail > TAILS[1]), dimension]
+    return normaliser - dimension / 2 * log(math.pi * squared_scale(tail) / tail)
 
 
 @kernel

@@ -20,7 +20,7 @@ from ..kernels.algebra import (
     trace,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import MOST_MISFIT, OPTION_COST
+from ..kernels.constants import MOST_MISFIT, MOST_UNEVEN, OPTION_COST
 from ..kernels.jit import kernel
 from ..kernels.linear import factorise, solve_lower, solve_upper
 from ..kernels.polynomials import monomials
@@ -136,7 +136,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
     block, constraints, size = fit.block, setup.constraints, len(members)
     _clear(fit.misfit)
     _clear(fit.levels)
-    raw, weights, responses, scatter, terms = 0.0, 0.0, 0.0, ZEROS, 0
+    unweighted, raw, weights, responses, scatter, terms = 0.0, 0.0, 0.0, 0.0, ZEROS, 0
     for first in range(0, size, BLOCK):
         count = load_members(block, points, fit.frames, members, first, 1)
         standardise(setup, fit.pose, noise, block)
@@ -148,6 +148,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
             error = column(block.error, 0, i)
             rest = column(block.response, 0, i) if noise.bent else error
             raw, weights = raw + block.weight[i] * dot(error, error), weights + block.weight[i]
+            unweighted += dot(rest, rest) if i < count else 0.0
             scatter = add_outer(scatter, times(rest, block.weight[i]), rest)
         weigh(setup, noise, block, count)
         responses += _add_levels(setup, fit, noise, count) if reweights else 0.0
@@ -167,7 +168,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
     noise.bent = slight and noise.misfit_signal > 2 * cost
     if noise.bent:
         noise.misfit_parameters, noise.smooth_cost = parameters, cost
-    if reweights and noise.variance > 1.01 * least:
+    if reweights and noise.variance > 1.01 * least and unweighted < size * (MOST_UNEVEN * noise.zoom) ** 2:
         information = constraints / 2 / (1 + noise.tail * (constraints + 2))
         signal = information * (_solve(fit.levels, level_terms(setup), 1, noise.levels[:]) - responses**2 / size)
         noise.level_signal = signal

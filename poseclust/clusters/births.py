@@ -1,15 +1,16 @@
-"""Clusters that start from the field's uncut edges, among the outliers or inside another cluster."""
+"""Clusters that start from the field's uncut edges among the outliers."""
 
 from ..field.sites import Sites
 from ..kernels.algebra import apply, column, determinant, linear_part, minus
-from ..kernels.constants import COARSER, PATCH, PATIENCE, ROUNDS
+from ..kernels.constants import COARSER, PATCH, PATIENCE
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, SRC, Array, Cluster, Setup
 from ..models.parts import set_affine
+from .coherence import leaves_depth_free
 from .growth import grow, try_birth
 from .refit import reset, restart
-from .score import rarity, set_variance
-from .state import Labelling, Stage, free_slot, setup_of
+from .score import set_variance
+from .state import Labelling, Stage, free_slot
 
 
 @kernel
@@ -19,14 +20,14 @@ def _match_at(rows: Array, site: int) -> int:
 
 
 @kernel
-def _patch_around(sites: Sites, seed: int, most: int, out: Array) -> int:
-    """The sites that uncut edges join to `seed`, nearest first. Returns their number."""
+def _patch_around(stage: Stage, sites: Sites, rows: Array, seed: int, most: int, out: Array) -> int:
+    """The outlying sites that uncut edges join to `seed`, nearest first. Returns their number."""
     out[0], count, head = seed, 1, 0
     while head < count:
         site = out[head]
         head += 1
         for edge in range(sites.starts[site], sites.starts[site + 1]):
-            if sites.uncut[edge]:
+            if sites.bonds[edge] and stage.labels[_match_at(rows, int(sites.adjacent[edge]))] <= 0:
                 other, known = sites.adjacent[edge], False
                 for index in range(count):
                     known |= out[index] == other
@@ -39,22 +40,15 @@ def _patch_around(sites: Sites, seed: int, most: int, out: Array) -> int:
 
 
 @kernel
-def _rate_seeds(stage: Stage, sites: Sites, rows: Array, parent: int, promise: Array) -> None:
-    """Rate the outliers by their votes and uncut edges, or the inliers of `parent` by how badly it fits around them."""
+def _rate_seeds(stage: Stage, sites: Sites, rows: Array, promise: Array) -> None:
+    """Rate the outliers by their votes and their uncut edges to each other."""
     labels, sample = stage.labels, stage.setups[0].sample
-    cluster: Cluster = stage.clusters[parent]
     for site in sites.visit:
-        joined, loss, label = 0, 0.0, labels[_match_at(rows, int(site))]
-        if max(label, 0) == parent:
+        joined = 0
+        if labels[_match_at(rows, int(site))] <= 0:
             for edge in range(sites.starts[site], sites.starts[site + 1]):
-                other = _match_at(rows, int(sites.adjacent[edge]))
-                if sites.uncut[edge] and (parent or labels[other] <= 0):
-                    joined += 1
-                    if parent:
-                        best = cluster.peak + rarity(setup_of(stage, cluster), cluster, stage.points, other)
-                        loss += best - stage.gains[other]
-        rating = loss / (joined + 3) if parent else sites.strengths[site] + joined / PATCH
-        promise[site] = rating if joined > sample else 0.0
+                joined += (sites.bonds[edge] > 0) & (labels[_match_at(rows, int(sites.adjacent[edge]))] <= 0)
+        promise[site] = sites.strengths[site] + joined / PATCH if joined > sample else 0.0
 
 
 @kernel
@@ -73,45 +67,41 @@ def _begin(stage: Stage, cluster: Cluster, site_pose: Array, patch: Array, varia
 
 @kernel
 def _try_seed(
-    stage: Stage, state: Labelling, sites: Sites, rows: Array, seed: int, variance: float, promise: Array
+    stage: Stage, state: Labelling, sites: Sites, rows: Array, seed: int, variance: float, lazy: bool, most: int
 ) -> bool:
-    setup: Setup = stage.setups[0]
-    members, size, label = stage.scratch.members, len(stage.labels), free_slot(stage)
-    splitting = stage.labels[_match_at(rows, seed)] > 0
-    # Where a match gives fewer equations than dst has axes, only depth fixes a pose, so it starts from more.
-    most = PATCH if setup.constraints == setup.dst_dimension else 2 * PATCH if splitting else BLOCK
-    count = _patch_around(sites, seed, most, members)
+    """From a patch of at most so many sites."""
+    members, size, label, promise = stage.scratch.members, len(stage.labels), free_slot(stage), stage.scratch.promise
+    count = _patch_around(stage, sites, rows, seed, most, members)
     for index in range(count):
-        promise[members[index]], members[index] = 0, _match_at(rows, int(members[index]))
+        promise[members[index]] *= most == BLOCK and index >= PATCH // 2  # a large patch may be tried again in parts
+        members[index] = _match_at(rows, int(members[index]))
     if not label:
         return False
     _begin(stage, stage.clusters[label], sites.poses[seed].pose, members[:count], variance)
-    horizon = min(size, max(COARSER * len(promise), 2 * BLOCK))
-    horizon = horizon if horizon <= setup.unsorted and not len(rows) else size
+    horizon = min(size, max(COARSER * len(sites.visit), 2 * BLOCK))
+    horizon = horizon if horizon <= stage.setups[0].unsorted and not len(rows) else size
     count, fall = grow(stage, stage.clusters[label], count, horizon)
-    for match in members[: 0 if splitting or len(rows) else count]:
-        if match < len(promise):
-            promise[match] = 0
-    return try_birth(stage, state, label, count * size / horizon, fall)
+    for match in members[: 0 if len(rows) or most == BLOCK else count]:
+        promise[match] = 0
+    return try_birth(stage, state, label, count * size / horizon, fall, lazy)
 
 
 @kernel
-def seed_clusters(stage: Stage, state: Labelling, sites: Sites, rows: Array, variance: float, parent: int) -> int:
-    """Try seeds among the outliers, or among the inliers of a `parent`, until several in a row fail.
-
-    Returns how many succeeded.
-    """
+def seed_clusters(stage: Stage, state: Labelling, sites: Sites, rows: Array, variance: float, lazy: bool) -> int:
+    """Try seeds among the outliers until several in a row fail. Returns how many succeeded."""
     promise, labels = stage.scratch.promise[: len(sites.visit)], stage.labels
-    _rate_seeds(stage, sites, rows, parent, promise)
+    _rate_seeds(stage, sites, rows, promise)
     born = failures = 0
-    while failures < (ROUNDS if parent else PATIENCE + stage.tally.slots):
+    while failures < PATIENCE + stage.tally.slots:
         seed, best = -1, 0.5
         for site in range(len(promise)):
-            if promise[site] > best and max(labels[_match_at(rows, site)], 0) == parent:
+            if promise[site] > best and labels[_match_at(rows, site)] <= 0:
                 seed, best = site, promise[site]
         if seed < 0:
             break
+        # Where depth is free, only depth fixes a pose, so it starts from more: from all at first, though some be wrong.
+        most = (2 * PATCH if failures else BLOCK) if leaves_depth_free(stage) else PATCH
         failures += 1
-        if _try_seed(stage, state, sites, rows, seed, variance, promise):
+        if _try_seed(stage, state, sites, rows, seed, variance, lazy, most):
             born, failures = born + 1, 0
     return born

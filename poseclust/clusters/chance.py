@@ -3,13 +3,13 @@
 import math
 
 from ..bayes.noise import standardise
-from ..kernels.algebra import column, dot, log, minus, set_column
-from ..kernels.blocks import load_pairs
+from ..kernels.algebra import column, dot, exp, log, minus, set_column
+from ..kernels.blocks import load_members
 from ..kernels.constants import COPY_SIGMAS, COPY_SPREADS, DECISIVE_ODDS, FARTHEST_INLIER, PAIRINGS
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, DST, SRC, Array, Cluster
+from ..kernels.records import BLOCK, DST, SRC, Array, Block, Cluster
 from .score import log_choose, rarity, tail_loss
-from .state import Stage, list_members, outliers, setup_of
+from .state import Stage, list_members, outliers, setup_of, variance_of
 
 _BALLS = (1.0, 2.0, math.pi, 4 * math.pi / 3)  # the volume of the unit ball, by dimension
 _ENOUGH_PAIRS = 16  # give their density to within a quarter
@@ -24,7 +24,7 @@ def _distinct(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, fl
     Copies are looked for among the first members; the rate at which new matches still turn up stands for the rest.
     """
     setup, seen, points = setup_of(stage, cluster), stage.fit.block, stage.points
-    dst_weight = 1 / (cluster.noise.variance * cluster.frames[1, 3] ** 2)
+    dst_weight = 1 / (variance_of(cluster))
     src_weight = cluster.noise.zoom**2 / (cluster.noise.variance * cluster.frames[0, 3] ** 2)
     src_unit, dst_unit = 1 / setup.spreads[0] ** 2, 1 / setup.spreads[1] ** 2
     reach = max(COPY_SIGMAS**2, math.exp(cluster.skirt.high))  # the tightest few of many copies are copies still
@@ -57,6 +57,27 @@ def odds_against_background(stage: Stage, cluster: Cluster, members: Array) -> t
 
 
 @kernel
+def _rotate_src(block: Block, count: int) -> None:
+    """Give each dst point the next match's src point."""
+    for axis in range(3):
+        row, first = block.src[axis], block.src[axis, 0]
+        for i in range(block.count - 1):
+            row[i] = row[i + 1]
+        row[count - 1] = first
+
+
+@kernel
+def _octave_holding(octaves: Array, wanted: int) -> tuple[int, int]:
+    """The first octave up to which so many pairs lie, or else the last, and their number."""
+    within = 0
+    for octave in range(len(octaves) - 1):
+        within += octaves[octave]
+        if within >= wanted:
+            return octave, within
+    return len(octaves) - 1, within
+
+
+@kernel
 def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int) -> tuple[float, int]:
     """The mean of exp(gain) over src and dst points of different matches, and how many pairs it took.
 
@@ -64,49 +85,47 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int)
     """
     setup, block, size = setup_of(stage, cluster), stage.fit.block, len(pool)
     total, largest, fits, pairs, variance = 0.0, 0.0, 0, 0, cluster.noise.variance
-    octaves = stage.fit.octaves  # pairs by the whole part of log2(1 + their square in sigmas)
+    octaves = stage.fit.octaves  # the nearest pairs, by the whole part of log2(1 + their square in sigmas)
     for octave in range(len(octaves)):
         octaves[octave] = 0
-    for shift in range(1, size):
-        for wrapped in range(2):
-            sources, targets = (pool[size - shift :], pool[:shift]) if wrapped else (pool[: size - shift], pool[shift:])
-            for first in range(0, min(len(sources), most), BLOCK):
-                count = load_pairs(block, stage.points, cluster.frames, sources, targets, first, 1)
-                standardise(setup, cluster.pose, cluster.noise, block)
-                for i in range(count):
-                    octaves[
-                        min(int(log(min(block.square[i] / variance, 1e30) + 1) / math.log(2)), len(octaves) - 1)
-                    ] += 1
-                    if block.square[i] < FARTHEST_INLIER**2 * variance:
-                        gain = cluster.peak + rarity(setup, cluster, stage.points, targets[first + i])
-                        gain -= tail_loss(cluster.noise.tail, setup.constraints, block.square[i] / variance)
-                        odds = math.exp(gain - (0.0 if block.plain else log(block.volume[i]) / 2))
+    blocks, reach = -(-size // BLOCK), math.inf
+    for first in range(0, min(size, most // 8), -(-size // blocks)):
+        targets = pool[first : first - (-size // blocks)]
+        count = load_members(block, stage.points, cluster.frames, targets, 0, 1)
+        for _ in range(min(count - 1, max(-(-most // size), 8))):
+            _rotate_src(block, count)
+            standardise(setup, cluster.pose, cluster.noise, block)
+            pairs, near = pairs + count, 0
+            for i in range(block.count):
+                near += block.square[i] < reach
+            for i in range(count if near else 0):
+                if block.square[i] < reach:
+                    square = block.square[i] / variance
+                    octaves[min(int(log(min(square, 1e30) + 1) / math.log(2)), len(octaves) - 1)] += 1
+                    if square < FARTHEST_INLIER**2:
+                        gain = cluster.peak + rarity(setup, cluster, stage.points, targets[i])
+                        gain -= tail_loss(cluster.noise.tail, setup.constraints, square)
+                        odds = exp(max(gain - (0.0 if block.plain else log(block.volume[i]) / 2), -700.0))
                         total, largest, fits = total + odds, max(largest, odds), fits + 1
-                pairs += count
-        if pairs >= most:
-            break
+            if near:
+                reach = variance * max(
+                    2.0 ** (_octave_holding(octaves[:], _ENOUGH_PAIRS)[0] + 1) - 1, FARTHEST_INLIER**2
+                )
     return (total - _LUCKY_PAIRS * min(largest, 4 * total / max(fits, 1))) / max(pairs, 1), pairs
 
 
 @kernel
 def _crowding(stage: Stage, cluster: Cluster, members: Array, pairs: int) -> float:
     """The same mean from the density of the nearest random pairs, where too few fit to measure it. Otherwise 0."""
-    setup, octaves, within, rarities = setup_of(stage, cluster), stage.fit.octaves, 0, 0.0
+    setup, rarities = setup_of(stage, cluster), 0.0
+    octave, within = _octave_holding(stage.fit.octaves[:], min(_ENOUGH_PAIRS, pairs))
+    if octave == len(stage.fit.octaves) - 1 or (octave < _FITTING_OCTAVES and within >= _ENOUGH_PAIRS):
+        return 0.0
     for match in members:
         rarities += rarity(setup, cluster, stage.points, int(match)) / len(members)
-    for octave in range(len(octaves) - 1):
-        within += octaves[octave]
-        if within >= min(_ENOUGH_PAIRS, pairs):
-            if octave < _FITTING_OCTAVES and within >= _ENOUGH_PAIRS:
-                break
-            square = (2.0 ** (octave + 1) - 1) * cluster.noise.variance * cluster.frames[1, 3] ** 2
-            return (
-                within
-                / max(pairs, 1)
-                * math.exp(rarities)
-                / (_BALLS[setup.constraints] * square ** (setup.constraints / 2))
-            )
-    return 0.0
+    square = (2.0 ** (octave + 1) - 1) * variance_of(cluster)
+    volume = _BALLS[setup.constraints] * square ** (setup.constraints / 2)
+    return within / max(pairs, 1) * math.exp(rarities) / volume
 
 
 @kernel
@@ -124,7 +143,7 @@ def log_odds(stage: Stage, label: int) -> float:
     hidden = (
         cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest - log(pairs / (2.0 * _LUCKY_PAIRS) + 1)
     )
-    if pairs < size * (size - 1) and odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS:
+    if pairs >= PAIRINGS and odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS:
         mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], 16 * PAIRINGS)
     crowding = _crowding(stage, cluster, stage.scratch.members[: cluster.count], pairs)
     return odds - spare * log(max(mean, crowding, 1.0))

@@ -6,11 +6,18 @@ that tile src thus pay only along their borders, and clusters that share it pay 
 
 import math
 
-from ..kernels.algebra import column, dot, log, minus
-from ..kernels.constants import COHERENCES, STEEPEST
+import numpy as np
+
+from ..kernels.algebra import log
+from ..kernels.constants import COHERENCES, NEARBY, OPACITY, STEEPEST
 from ..kernels.jit import inlined, kernel
-from ..kernels.records import DST, SRC, Cluster
-from .state import GROUPS, Stage
+from ..kernels.records import Cluster
+from .state import GROUPS, Stage, variance_of, with_labels
+
+_FACTORS = 32  # probabilities whose product cannot underflow
+# By how many nearby matches have an inlier's label, and how many of those lie at its depth. One match is no layer.
+_SAME, _ALIKE = np.indices((NEARBY + 1, NEARBY + 1))
+_LAYER_COSTS = np.where(_ALIKE, OPACITY, 1.0) * np.log((np.maximum(_SAME, 2) + 0.5) / (_ALIKE + 0.5))
 
 
 @kernel
@@ -20,39 +27,46 @@ def hold_shares(stage: Stage) -> int:
     for label in range(1, tally.slots):
         cluster: Cluster = stage.clusters[label]
         live += cluster.count > 0
+        cluster.stretch = (STEEPEST * cluster.noise.zoom * cluster.frames[1, 3] / cluster.frames[0, 3]) ** 2
+        cluster.slack = STEEPEST**2 * variance_of(cluster)
+        cluster.solitude = min(NEARBY * cluster.count / tally.active, 2 / 3 * cluster.noise.price)
         for group in range(GROUPS):
             cluster.shares[group] = max(cluster.counts[group], 1) / max(tally.inliers[group], 1)
     return live
 
 
 @inlined
-def label_probability(stage: Stage, match: int, label: int, coherence: float) -> float:
-    nearby, same, inliers, share = stage.nearby[match], 0, 0, stage.clusters[label].shares[stage.groups[match]]
-    for index in range(len(nearby)):
-        theirs = stage.labels[nearby[index]] if nearby[index] != match else 0
+def nearby_share(stage: Stage, match: int, label: int) -> tuple[float, float]:
+    """The label's share of all inliers like this match, and of the nearby ones if there are any."""
+    same, inliers, share = 0, 0, stage.clusters[np.uint64(label)].shares[stage.groups[match]]
+    for rank in range(NEARBY):
+        other = stage.nearby.matches[match, rank]
+        theirs = stage.labels[other] * (other != match)
         same, inliers = same + (theirs == label), inliers + (theirs > 0)
-    return share + coherence * (same / inliers - share) if inliers else share
+    return share, same / inliers if inliers else share
+
+
+@inlined
+def label_probability(stage: Stage, match: int, label: int) -> float:
+    """That an inlier takes this label."""
+    share, nearby = nearby_share(stage, match, label)
+    return share + stage.tally.coherence * (nearby - share)
 
 
 @inlined
 def layer_cost(stage: Stage, match: int, label: int) -> float:
-    """Nats for lying at another depth than the body's nearby matches, where the pose leaves depth free.
+    """Nats for lying at another depth than the body's nearby matches, or beside none, where the pose leaves depth free.
 
     A surface is opaque, so its nearby points stay near. Wrong matches along a row of windows do not.
     """
-    cluster: Cluster = stage.clusters[label]
-    nearby, same, alike = stage.nearby[match], 0, 0
-    src, dst = column(stage.points, SRC, match), column(stage.points, DST, match)
-    limit = (STEEPEST * cluster.noise.zoom * cluster.frames[1, 3] / cluster.frames[0, 3]) ** 2
-    slack = STEEPEST**2 * cluster.noise.variance * cluster.frames[1, 3] ** 2
-    for index in range(len(nearby)):
-        other = int(nearby[index])
-        if stage.labels[other] == label and other != match:
-            before, after = minus(column(stage.points, SRC, other), src), minus(column(stage.points, DST, other), dst)
-            same, alike = same + 1, alike + (dot(after, after) < limit * dot(before, before) + slack)
-    same = max(same, 2)  # nor does a match with no such neighbours lie on it
-    opacity = stage.tally.opacity if alike else 1.0  # one match is no layer
-    return opacity * log((same + 0.5) / (alike + 0.5)) if alike < same else 0.0
+    cluster: Cluster = stage.clusters[np.uint64(label)]
+    gaps, same, alike = stage.nearby.gaps, 0, 0
+    for rank in range(NEARBY):
+        other = stage.nearby.matches[match, rank]
+        own = (stage.labels[other] == label) & (other != match)
+        near = gaps[match, 1, rank] < cluster.stretch * gaps[match, 0, rank] + cluster.slack
+        same, alike = same + own, alike + (own & near)
+    return _LAYER_COSTS[np.uint64(same), np.uint64(alike)] if same else cluster.solitude
 
 
 @kernel
@@ -63,23 +77,25 @@ def leaves_depth_free(stage: Stage) -> bool:
 @kernel
 def label_cost(stage: Stage) -> float:
     """Nats for all inliers' labels and layers, under the coherence that makes that least. The tally keeps that."""
-    tally, layers, live = stage.tally, 0.0, hold_shares(stage)
-    for match in range(len(stage.labels) if leaves_depth_free(stage) else 0):
-        layers += layer_cost(stage, match, int(stage.labels[match])) if stage.labels[match] > 0 else 0.0
+    tally, layers, live, inliers = stage.tally, 0.0, hold_shares(stage), stage.scratch.near
+    tally.coherence = COHERENCES[-1]
+    if live < 2 and not leaves_depth_free(stage):
+        return 0.0
+    count = with_labels(stage.labels, 1, tally.slots, inliers)
+    for match in inliers[: count * leaves_depth_free(stage)]:
+        layers += layer_cost(stage, match, stage.labels[match])
     if live < 2:
-        tally.coherence = COHERENCES[-1]
         return layers
-    shares, copied, count, least = stage.scratch.squares, stage.scratch.gains, 0, math.inf
-    for match in range(len(stage.labels)):
-        label = int(stage.labels[match])
-        if label > 0:
-            shares[count] = stage.clusters[label].shares[stage.groups[match]]
-            copied[count] = label_probability(stage, match, label, 1.0)
-            count += 1
+    shares, copied, least = stage.scratch.squares, stage.scratch.gains, math.inf
+    for index in range(count):
+        shares[index], copied[index] = nearby_share(stage, inliers[index], stage.labels[inliers[index]])
     for coherence in COHERENCES:
         cost = 0.0
-        for index in range(count):
-            cost -= log(shares[index] + coherence * (copied[index] - shares[index]))
+        for first in range(0, count, _FACTORS):
+            product, own, theirs = 1.0, shares[first:], copied[first:]
+            for index in range(min(count - first, _FACTORS)):
+                product *= own[index] + coherence * (theirs[index] - own[index])
+            cost -= log(product)
         if cost < least:
             least, tally.coherence = cost, coherence
     return least + layers

@@ -8,6 +8,7 @@ from ..bayes.noise import GAUSSIAN
 from ..bayes.smooth import learn_smooth
 from ..bayes.summary import summarise, widening
 from ..bayes.update import accumulate, solve
+from ..field.graph import Nearby
 from ..field.sites import Sites
 from ..kernels.algebra import column, copy_rows, dot
 from ..kernels.blocks import load_members
@@ -17,7 +18,7 @@ from ..kernels.records import BLOCK, Array, Block, Cluster, Posterior
 from ..models.contract import call_chart, call_residuals
 from .chance import log_odds
 from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
-from .score import border_cost, hold_priors, inlier_gains, save, skirt_reach, survey
+from .score import border_cost, energy_terms, hold_priors, inlier_gains, save, skirt_reach, survey
 from .skirt import miss_density
 from .state import OUTLIER, Labelling, Scratch, Stage, list_members, new_borders, present, relabel, setup_of
 
@@ -74,26 +75,11 @@ def _trim(stage: Stage, cluster: Cluster, members: Array, limit: float) -> None:
 
 @entry
 def conclude(
-    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Array, state: Labelling, scratch: Scratch,
+    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Nearby, state: Labelling, scratch: Scratch,
     chosen: Array, limit: float, posteriors: Array,
 ) -> None:  # fmt: skip
     """Fill a posterior for each of the `chosen` clusters. A finite `limit` then trims their labels, odds and E."""
-    labels, gains, groups, clusters = present(state)
-    stage = Stage(
-        setups,
-        fits[0],
-        state.tallies[0],
-        points,
-        sites.starts,
-        sites.adjacent,
-        sites.uncut,
-        nearby,
-        labels,
-        gains,
-        groups,
-        clusters,
-        scratch,
-    )
+    stage = Stage(setups, fits[0], state.tallies[0], points, scratch, *present(sites, nearby, state))
     for rank in range(len(chosen)):
         members = stage.scratch.members[: list_members(stage, chosen[rank])]
         _posterior(stage, stage.clusters[chosen[rank]], members, posteriors[rank])
@@ -104,35 +90,20 @@ def conclude(
             # The noise is cut off too, so its density within the limit rises by the share that was lost.
             kept, before = stage.clusters[label].count, state.clusters[1, label].count
             stage.clusters[label].log_odds = log_odds(stage, label) + kept * math.log(before / max(kept, 1))
-        save(stage, state)
+        save(stage, state, energy_terms(stage))
 
 
 @entry
 def label_probabilities(
-    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Array, state: Labelling, scratch: Scratch,
+    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Nearby, state: Labelling, scratch: Scratch,
     chosen: Array, limit: float, own: Array, wrong: Array, total: Array,
 ) -> None:  # fmt: skip
     """Sum each match's odds, given its neighbours' labels: as an inlier of its own cluster, as wrong, and in all.
 
     `own` comes as zeros, and the other two as ones.
     """
-    labels, gains, groups, clusters = present(state)
-    stage = Stage(
-        setups,
-        fits[0],
-        state.tallies[0],
-        points,
-        sites.starts,
-        sites.adjacent,
-        sites.uncut,
-        nearby,
-        labels,
-        gains,
-        groups,
-        clusters,
-        scratch,
-    )
-    block = stage.fit.block
+    stage = Stage(setups, fits[0], state.tallies[0], points, scratch, *present(sites, nearby, state))
+    block, labels = stage.fit.block, stage.labels
     hold_priors(stage, 0.0)
     hold_shares(stage)
     for label in chosen:
@@ -150,7 +121,7 @@ def label_probabilities(
             match, odds = int(scratch.near[index]), scratch.gains[index]
             odds -= layer_cost(stage, match, label) if leaves_depth_free(stage) else 0.0
             if len(chosen) > 1 and odds > -math.inf:
-                odds += math.log(label_probability(stage, match, label, stage.tally.coherence))
+                odds += math.log(label_probability(stage, match, label))
                 borders = new_borders(stage, match, label)
                 odds -= border_cost(setup) * (borders - new_borders(stage, match, OUTLIER))
             odds = math.exp(min(odds + stage.tally.inlier_priors[stage.groups[match]], 500.0))

@@ -8,18 +8,34 @@ import math
 import numpy as np
 
 from ..bayes.frames import frame_matches
+from ..bayes.noise import src_noise
 from ..kernels.algebra import copy_rows, determinant, linear_part, log, uniform
 from ..kernels.blocks import load_members
-from ..kernels.constants import CERTAINTY, FEW_DRAWS
+from ..kernels.constants import CERTAINTY, FEW_DRAWS, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
+from .coherence import leaves_depth_free
 from .growth import grow, try_birth
 from .refit import reset
 from .score import set_variance
-from .state import OUTLIER, Labelling, Stage, copy_state, free_slot, hand_over, list_members, setup_of, with_labels
+from .state import (
+    OUTLIER,
+    Labelling,
+    Stage,
+    copy_state,
+    fewest_wanted,
+    free_slot,
+    hand_over,
+    list_members,
+    setup_of,
+    thinned,
+    variance_of,
+    with_labels,
+)
 
 _SHARPEST = 1e-5  # of the squared reach: a smaller residual counts no more, so that the sample's own count little
+_HELD = 25.0  # squared sigmas within which a pose through a minimal sample of noisy inliers holds most of the others
 _BITS_A_NAT = 2**23 / math.log(2)  # in the bits of a float32
 
 
@@ -123,17 +139,9 @@ def _hand_of(setup: Setup, pose: Array) -> float:
 
 
 @kernel
-def _thinned(matches: Array, most: int, out: Array) -> int:
-    count = min(len(matches), most)
-    for index in range(count):
-        out[index] = matches[index * len(matches) // count]
-    return count
-
-
-@kernel
-def _grown(stage: Stage, state: Labelling, label: int, count: int) -> bool:
+def _grown(stage: Stage, state: Labelling, label: int, count: int, lazy: bool) -> bool:
     count, fall = grow(stage, stage.clusters[label], count, len(stage.labels)) if count else (0, -math.inf)
-    return try_birth(stage, state, label, float(count), fall)
+    return try_birth(stage, state, label, float(count), fall, lazy)
 
 
 @kernel
@@ -142,53 +150,78 @@ def _clock(stage: Stage, turn: int) -> int:
 
 
 @kernel
-def draw_from_outliers(stage: Stage, state: Labelling, wanted: float, most: int) -> int:
-    """Look among the outliers for poses of `wanted` matches or more, with up to `most` draws each. Returns how many."""
+def draw_from_outliers(stage: Stage, state: Labelling, lazy: bool, most: int) -> int:
+    """Look among the outliers for poses, with up to `most` draws each. Returns how many."""
     minimal, pool, born, spent = stage.setups[0].minimal, stage.scratch.others, 0, 0
     while True:
         label = free_slot(stage)
         rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
-        if not label or len(rest) <= minimal or spent >= min(draws_needed(minimal, wanted, len(rest)), most):
+        needed = draws_needed(minimal, max(fewest_wanted(stage, lazy), 2.0 * minimal + 1), len(rest))
+        if not label or len(rest) <= minimal or spent >= min(needed, most):
             break
         # The batches double, so that an easy pose is found early, and a good draw is seldom hidden by a lucky one.
         draws = min(max(spent, FEW_DRAWS // 8), 8 * FEW_DRAWS)
-        size = _thinned(rest, BLOCK, pool)
+        size = thinned(rest, BLOCK, pool)
         count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, _clock(stage, spent), 0)
         spent += draws
-        if _grown(stage, state, label, count):
+        if _grown(stage, state, label, count, lazy):
             born, spent, most = born + 1, 0, min(most, FEW_DRAWS)
     return born
 
 
 @kernel
 def draw_from_inside(stage: Stage, state: Labelling, parent: int) -> bool:
-    """Look for a tighter pose among a cluster's own inliers, which may be a blend, or bent by a blunder."""
+    """Look for a pose with under half the noise among a cluster's inliers, which may be a blend or hold a blunder."""
     cluster: Cluster = stage.clusters[parent]
     pool, label = stage.scratch.others, free_slot(stage)
-    size = _thinned(stage.scratch.members[: list_members(stage, parent)], BLOCK // 2, pool)
+    size = thinned(stage.scratch.members[: list_members(stage, parent)], BLOCK // 2, pool)
     if not label or size <= stage.setups[0].minimal + 1:
         return False
-    reach = setup_of(stage, cluster).constraints * cluster.noise.variance * cluster.frames[1, 3] ** 2
-    count = _best_draw(
-        stage, stage.clusters[label], pool[:size], size, 0, reach, FEW_DRAWS // 8, _clock(stage, -parent), parent
-    )
-    return _grown(stage, state, label, count)
+    reach = setup_of(stage, cluster).constraints * variance_of(cluster)
+    # Two views need too many draws to find a half, so there they only look for a start without the blunders.
+    most = FEW_DRAWS // 8 if leaves_depth_free(stage) else FEW_DRAWS
+    draws = int(min(draws_needed(stage.setups[0].minimal, size / 2, size), most))
+    count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, _clock(stage, -parent), parent)
+    trial: Cluster = stage.clusters[label]
+    count, fall = grow(stage, trial, count, len(stage.labels)) if count else (0, -math.inf)
+    return 4 * variance_of(trial) < variance_of(cluster) and try_birth(stage, state, label, float(count), fall, False)
+
+
+@kernel
+def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool:
+    """Whether a pose through two of the judges, which are outliers, can still hold most of the inliers after them."""
+    setup, fit, block = setup_of(stage, cluster), stage.fit, stage.fit.block
+    copy_rows(cluster.frames, fit.frames)
+    load_members(block, stage.points, fit.frames, pool, 0, 1)
+    block.weighted = False
+    for draw in range(2 * ROUNDS):
+        _pick(fit, 0, setup.minimal - 2, judges, len(pool), draw << 12)
+        _pick(fit, setup.minimal - 2, setup.minimal, 0, judges, (draw << 12) + 2048)
+        for index in range(call_solve(setup.solve, setup, fit)):
+            copy_rows(fit.solutions[index], fit.pose)
+            call_residuals(setup.residuals, fit.pose, 1 - setup.src_share, src_noise(cluster.noise), block)
+            held = 0
+            for i in range(judges, len(pool)):
+                held += block.square[i] < _HELD * cluster.noise.variance
+            if 3 * held > 2 * (len(pool) - judges):
+                return True
+    return False
 
 
 @kernel
 def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
     """Replace a pose that its inliers may leave open by one through them and two outliers, as in plane and parallax."""
     pool, minimal, spare = stage.scratch.others, stage.setups[0].minimal, stage.clusters[-1]
-    judges = _thinned(pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)], 3 * BLOCK // 4, pool)
-    size = judges + _thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
-    if judges < 3 or size - judges < minimal:
+    judges = thinned(pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)], 3 * BLOCK // 4, pool)
+    size = judges + thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
+    if judges < 3 or size - judges < minimal or not _left_open(stage, stage.clusters[label], pool[:size], judges):
         return False
     count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS, _clock(stage, label << 20), 0)
     if 2 * count < size - judges:
         return False
     hand_over(stage, label, OUTLIER)
     stage.clusters[label] = stage.clusters[-1]
-    if _grown(stage, state, label, count):
+    if _grown(stage, state, label, count, False):
         return True
     copy_state(state, 1, 0)
     return False

@@ -3,14 +3,14 @@
 import math
 
 from ..kernels.algebra import log
-from ..kernels.constants import FARTHEST_INLIER, ROUNDS
+from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
-from .coherence import hold_shares, label_cost
+from .coherence import label_cost
 from .refit import COLLAPSED, refit
-from .relabelling import claim, converge_all, judge, settle
-from .score import gap_allowance, inlier_gains, keep_if_within, log_choose, survey
-from .state import Labelling, Stage, outliers, setup_of
+from .relabelling import claim, judge
+from .score import inlier_gains, log_choose, survey
+from .state import Labelling, Stage, fewest_wanted, outliers, setup_of, variance_of
 
 _INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
 
@@ -49,20 +49,22 @@ def grow(stage: Stage, cluster: Cluster, count: int, horizon: int) -> tuple[int,
 
 
 @kernel
-def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall: float) -> bool:
+def _matters(stage: Stage, cluster: Cluster, promised: float, fall: float, lazy: bool) -> bool:
+    """To a lazy search, a small pose matters only if it is strong and tight, as the largest might then bend to it."""
+    wanted = fewest_wanted(stage, lazy)
+    for label in range(1, stage.tally.slots if promised < wanted else 0):
+        if stage.clusters[label].count == 2 * wanted:
+            return fall > DECISIVE_ODDS and variance_of(cluster) < 4 * variance_of(stage.clusters[label])
+    return True
+
+
+@kernel
+def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall: float, lazy: bool) -> bool:
     """Let a grown cluster claim its matches, and keep it if E falls. Settling may make up half of its cost."""
-    if not fall > -stage.clusters[label].cost / 2:
+    if not (fall > -stage.clusters[label].cost / 2 and _matters(stage, stage.clusters[label], promised, fall, lazy)):
         return False
-    before = hold_shares(stage)
+    cluster: Cluster = stage.clusters[label]
     stage.tally.slots = max(stage.tally.slots, label + 1)
-    borders, inliers = stage.tally.borders, len(stage.labels) - outliers(stage.tally)
     claim(stage, label, promised)
     label_cost(stage)
-    settle(stage, ROUNDS)
-    cluster: Cluster = stage.clusters[label]
-    is_split = 2 * (len(stage.labels) - outliers(stage.tally) - inliers) < cluster.count
-    allowance = gap_allowance(stage, cluster, stage.tally.borders, borders) if is_split and cluster.count else 0.0
-    if allowance and hold_shares(stage) > before and keep_if_within(stage, state, allowance):
-        converge_all(stage, state)
-        return True
-    return judge(stage, state, 0) and stage.clusters[label].count > 0
+    return judge(stage, state, max(cluster.cost, fall)) and cluster.count > 0

@@ -3,32 +3,35 @@
 Misfit comes last because it would hide a crease from the splits.
 """
 
+import math
 from typing import NamedTuple
 
+from ..field.graph import Nearby
 from ..field.sites import Sites
-from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, OPACITY, PATTERN, ROUNDS, SAMPLE
+from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE
 from ..kernels.jit import entry, kernel
 from ..kernels.records import Array, Cluster
 from .births import seed_clusters
 from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
+from .cuts import try_cut
 from .draws import draw_from_inside, draw_from_outliers, draw_with_outliers
+from .mergers import try_deletion, try_mergers
+from .pieces import regroup_pieces
 from .refinement import (
-    pattern,
+    shows_pattern,
     try_core,
-    try_deletion,
     try_direction,
-    try_halves,
-    try_mergers,
     try_narrower,
     try_near_misses,
     try_smooth,
     try_src_share,
+    try_surfaces,
     try_twin,
     try_without_worst,
 )
 from .relabelling import claim, converge_all, settle
-from .score import save
+from .score import energy_terms, save
 from .state import (
     COHERENT,
     GROUPS,
@@ -40,6 +43,7 @@ from .state import (
     Stage,
     count_in,
     empty,
+    fewest_wanted,
     hand_over,
     new_borders,
     present,
@@ -69,20 +73,19 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
         if match < len(sites.visit):
             joined = 0
             for edge in range(sites.starts[match], sites.starts[match + 1]):
-                joined += sites.uncut[edge]
+                joined += sites.bonds[edge] > 0
             group = COHERENT if joined >= COHERENT_EDGES else ISOLATED
             if labels[match] > 0 and tally.slots > 2:
                 tally.borders -= new_borders(stage, match, OUTLIER)
         stage.groups[match] = group
         tally.matches[group] += 1
         count_in(tally, stage.clusters, group, labels[match], 1)
-    tally.borders, tally.opacity = tally.borders // 2, 1.0
+    tally.borders //= 2
     label_cost(stage)
     for label in range(1, tally.slots):
         if stage.clusters[label].count and (grown or tally.borders):
             claim(stage, label, stage.clusters[label].count * grown * 1.0)
-    settle(stage, 1)
-    save(stage, state)
+    save(stage, state, settle(stage, 1, math.inf, 0.0))
     converge_all(stage, state)
 
 
@@ -97,31 +100,27 @@ def _untested(cluster: Cluster) -> bool:
 
 
 @kernel
-def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: int) -> bool:
-    """Try the moves that make one cluster better, or two of it, until one succeeds."""
+def _improve(stage: Stage, state: Labelling, label: int) -> bool:
+    """Try the moves that make one cluster better, then those that make two of it. True if it is worth another go."""
     cluster: Cluster = stage.clusters[label]
-    setup, no_rows = setup_of(stage, cluster), stage.scratch.others[:0]
-    open_ended = leaves_depth_free(stage)
-    if cluster.count and setup.twin and try_twin(stage, state, label):
+    setup, before = setup_of(stage, cluster), stage.tally.energy
+    if setup.twin:
+        try_twin(stage, state, label)
+    if cluster.count and setup.learns_src_share and not setup.known_variance:
+        try_src_share(stage, state, label)
+    if cluster.count and leaves_depth_free(stage):
+        draw_with_outliers(stage, state, label)
+    if cluster.count and leaves_depth_free(stage):
+        try_surfaces(stage, state, label)
+    if 0 < cluster.count < 4 * setup.freedom and try_without_worst(stage, state, label):
         return True
-    if cluster.count and setup.learns_src_share and not setup.known_variance and try_src_share(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and try_cut(stage, state, label):
         return True
-    if cluster.count and open_ended and draw_with_outliers(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and try_core(stage, state, label):
         return True
-    if not 0 < cluster.count <= 2 * SAMPLE:
-        return False
-    if cluster.count < 4 * setup.freedom and try_without_worst(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and draw_from_inside(stage, state, label):
         return True
-    if try_core(stage, state, label):
-        return True
-    if draw_from_inside(stage, state, label):
-        return True
-    # Two bodies may share a motion and leave no pattern.
-    if not cluster.count or not (open_ended or pattern(stage, label)[0] > cluster.cost * PATTERN):
-        return False
-    if seed_clusters(stage, state, sites, no_rows, task.variance, label):
-        return True
-    return cluster.count > 0 and try_halves(stage, state, label)
+    return stage.tally.energy < before - cluster.cost
 
 
 @kernel
@@ -130,15 +129,15 @@ def _mark_tested(stage: Stage, state: Labelling, label: int) -> None:
 
 
 @kernel
-def _shape(stage: Stage, state: Labelling, sites: Sites, task: Task) -> bool:
+def _shape(stage: Stage, state: Labelling, wanted: float) -> bool:
     """Improve each cluster that has not been tested as it stands. Returns whether any changed."""
     changed = False
     for _ in range(ROUNDS):
         calm, label = True, 1
         while label < stage.tally.slots:
-            if _untested(stage.clusters[label]):
+            if _untested(stage.clusters[label]) and stage.clusters[label].count >= wanted:
                 for _ in range(ROUNDS):
-                    if not (stage.clusters[label].count and _improve(stage, state, sites, task, label)):
+                    if not (stage.clusters[label].count and _improve(stage, state, label)):
                         _mark_tested(stage, state, label)
                         break
                     calm, changed = False, True
@@ -152,7 +151,7 @@ def _shape(stage: Stage, state: Labelling, sites: Sites, task: Task) -> bool:
 def _simplify(stage: Stage, state: Labelling) -> bool:
     """Let clusters bend, merge or be shared out. Returns whether there are fewer."""
     for label in range(1, stage.tally.slots):
-        if stage.clusters[label].count and not stage.clusters[label].noise.smooth and pattern(stage, label)[1]:
+        if stage.clusters[label].count and not stage.clusters[label].noise.smooth and shows_pattern(stage, label):
             try_smooth(stage, state, label)
         if stage.clusters[label].count and stage.clusters[label].count != stage.clusters[label].compared_at:
             try_direction(stage, state, label)
@@ -173,17 +172,11 @@ def _simplify(stage: Stage, state: Labelling) -> bool:
 
 
 @kernel
-def _tilt(stage: Stage, state: Labelling, towards_splits: bool, first: bool) -> None:
-    """Lean E towards splits while they are on trial; mergers then undo those that E itself does not bear out.
-
-    One cut through three planes may gain too little until the next, so at first clusters are free. But a part of a body
-    always fits better, so there layers cost more, which keeps a row of wrong windows from setting the epipole.
-    """
-    free = towards_splits and first and not leaves_depth_free(stage)
-    opacity = OPACITY if towards_splits and leaves_depth_free(stage) else 1.0
-    if free != stage.tally.free_splits or opacity != stage.tally.opacity:
-        stage.tally.free_splits, stage.tally.opacity = free, opacity
-        save(stage, state)
+def _favour_splits(stage: Stage, state: Labelling, splitting: bool) -> None:
+    """One cut through three planes may gain too little until the next. Mergers undo those that E does not bear out."""
+    if splitting != stage.tally.splitting:
+        stage.tally.splitting = splitting
+        save(stage, state, energy_terms(stage))
 
 
 @kernel
@@ -198,53 +191,30 @@ def _drop_chance(stage: Stage, state: Labelling) -> None:
                 if not stage.clusters[label].log_odds > 0:
                     hand_over(stage, label, OUTLIER)
                     dropping = True
-    save(stage, state)
-
-
-@kernel
-def _wanted(stage: Stage, lazy: bool) -> float:
-    """The fewest matches of a pose that is still worth drawing for. A tighter one may win with half as many."""
-    wanted = 2.0 * stage.setups[0].minimal + 1
-    for label in range(1, stage.tally.slots if lazy else 0):
-        wanted = max(wanted, stage.clusters[label].count / 2)
-    return wanted
+    save(stage, state, energy_terms(stage))
 
 
 @entry
 def move_clusters(
-    setups: Array, fits: Array, points: Array, graph: Sites, nearby: Array, seeds: Sites, rows: Array, state: Labelling,
-    scratch: Scratch, task: Task,
+    setups: Array, fits: Array, points: Array, graph: Sites, nearby: Nearby, seeds: Sites, rows: Array,
+    state: Labelling, scratch: Scratch, task: Task,
 ) -> int:  # fmt: skip
     """Lower E on the field `graph`, starting from the present labels. Returns the number of slots in use.
 
     New clusters start from the field `seeds`, whose sites are the matches `rows`, or the first ones if that is empty.
     """
     grown, state.tallies[0].active = task.active > state.tallies[0].active, task.active
-    labels, gains, groups, clusters = present(state)
-    stage = Stage(
-        setups,
-        fits[0],
-        state.tallies[0],
-        points,
-        graph.starts,
-        graph.adjacent,
-        graph.uncut,
-        nearby,
-        labels,
-        gains,
-        groups,
-        clusters,
-        scratch,
-    )
+    stage = Stage(setups, fits[0], state.tallies[0], points, scratch, *present(graph, nearby, state))
     _take_field(stage, state, graph, grown)
     for turn in range(ROUNDS if task.seeding else 0):  # each change leaves matches and seeds for another turn
-        born = seed_clusters(stage, state, seeds, rows, task.variance, 0)
+        born = seed_clusters(stage, state, seeds, rows, task.variance, task.lazy)
         draws = min(task.draws, FEW_DRAWS) if turn else task.draws
-        born += draw_from_outliers(stage, state, _wanted(stage, task.lazy), draws)
-        _tilt(stage, state, True, turn == 0)
-        changed = _shape(stage, state, graph, task)
-        _tilt(stage, state, False, False)
+        born += draw_from_outliers(stage, state, task.lazy, draws)
+        _favour_splits(stage, state, turn == 0 and not leaves_depth_free(stage))
+        changed = _shape(stage, state, fewest_wanted(stage, task.lazy))
+        _favour_splits(stage, state, False)
         if changed or born or not turn:
+            changed |= regroup_pieces(stage, state)
             changed |= _simplify(stage, state)
         if not changed:
             break

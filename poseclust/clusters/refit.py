@@ -1,15 +1,13 @@
 """Start a cluster's pose, and refit it and its noise to a set of matches."""
 
-import math
-
 from ..bayes.frames import frame_matches
 from ..bayes.noise import HEAVIEST, make_plain
 from ..bayes.relinearised import first_pose
 from ..bayes.smooth import learn_smooth
 from ..bayes.update import accumulate, advance, solve
-from ..kernels.algebra import copy_rows, log
+from ..kernels.algebra import copy_rows, exp, log
 from ..kernels.blocks import load_members
-from ..kernels.constants import COLLAPSED_ISOTROPY
+from ..kernels.constants import COLLAPSED_ISOTROPY, FARTHEST_INLIER, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from ..models.contract import call_chart, call_reframe, call_restart
@@ -33,27 +31,39 @@ def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
         for axis in range(4):
             cluster.frames[side, axis] = axis == 3
     make_plain(cluster.noise)
+    cluster.noise.log_volume = 0.0
     cluster.noise.tail, cluster.noise.src_share, cluster.noise.zoom = HEAVIEST, setup_of(stage, cluster).src_share, 1.0
 
 
 @kernel
-def _take_frames(stage: Stage, cluster: Cluster, members: Array) -> None:
-    """Give the cluster and the fit the members' frames. The pose is not carried along."""
-    fit, noise = stage.fit, cluster.noise
-    noise.zoom = frame_matches(setup_of(stage, cluster), fit, stage.points, members, 1 + len(members) // _FRAME_SAMPLE)
-    noise.variance *= (cluster.frames[1, 3] / fit.frames[1, 3]) ** 2
-    copy_rows(fit.frames, cluster.frames)
+def _frame(stage: Stage, cluster: Cluster, members: Array) -> float:
+    """Give the fit the members' frames, and return their zoom."""
+    return frame_matches(setup_of(stage, cluster), stage.fit, stage.points, members, 1 + len(members) // _FRAME_SAMPLE)
+
+
+@kernel
+def _take_frames(cluster: Cluster, frames: Array, zoom: float) -> None:
+    """The pose is not carried along."""
+    cluster.noise.variance *= (cluster.frames[1, 3] / frames[1, 3]) ** 2
+    cluster.noise.zoom = zoom
+    copy_rows(frames, cluster.frames)
 
 
 @kernel
 def enter(stage: Stage, cluster: Cluster, members: Array) -> None:
-    """Put the cluster's pose in the fit, in its members' frames unless smooth terms are tied to the present ones."""
+    """Put the cluster's pose in the fit, in its members' frames.
+
+    Smooth terms are tied to the present frames, which are kept for as long as the members fill half of their width.
+    """
     setup, fit, noise = setup_of(stage, cluster), stage.fit, cluster.noise
+    zoom = _frame(stage, cluster, members)
+    if (noise.bent or noise.uneven) and 2 * zoom * fit.frames[1, 3] < noise.zoom * cluster.frames[1, 3]:
+        make_plain(noise)
     if noise.bent or noise.uneven:
         copy_rows(cluster.frames, fit.frames)
     else:
         call_reframe(setup.reframe, cluster.pose, cluster.frames, False, fit.pose)
-        _take_frames(stage, cluster, members)
+        _take_frames(cluster, fit.frames, zoom)
         call_reframe(setup.reframe, fit.pose, fit.frames, True, cluster.pose)
     copy_rows(cluster.pose, fit.pose)
     fit.hand = cluster.hand
@@ -74,7 +84,7 @@ def restart(stage: Stage, cluster: Cluster, members: Array, address: int) -> Non
 def start_afresh(stage: Stage, cluster: Cluster, members: Array) -> None:
     """Replace the cluster's pose by the class's first guess for these matches."""
     make_plain(cluster.noise)
-    _take_frames(stage, cluster, members)
+    _take_frames(cluster, stage.fit.frames, _frame(stage, cluster, members))
     first_pose(setup_of(stage, cluster), stage.fit, stage.points, members)
     copy_rows(stage.fit.pose, cluster.pose)
     cluster.hand = stage.fit.hand
@@ -109,8 +119,9 @@ def refit(stage: Stage, cluster: Cluster, members: Array, stride: int, inertia: 
     learnt = (squares + inertia * variance) / (spare + inertia)
     if noise.smooth:
         learnt *= learn_smooth(setup, fit, noise, stage.points, members, True)
+    noise.log_volume = fit.log_volumes / used
     set_variance(setup, cluster, learnt, stage.points.shape[1])
-    if not noise.zoom**2 > 2 * noise.variance * math.exp(fit.log_volumes / (used * setup.constraints)):
+    if not noise.zoom**2 > 2 * noise.variance * exp(max(noise.log_volume / setup.constraints, 0.0)):
         return COLLAPSED
     return (
         fall / (2 * max(shown, 1e-24)) + spare * log(noise.variance / variance) ** 2 / 4 + abs(noise.smooth_cost - cost)
@@ -125,3 +136,24 @@ def converge(stage: Stage, cluster: Cluster, members: Array, stride: int, rounds
         if moved < SETTLED * setup_of(stage, cluster).freedom:
             return moved != COLLAPSED
     return True
+
+
+@kernel
+def stride_for(members: Array) -> int:
+    """Two blocks of matches are enough to bring a pose near its minimum."""
+    return 1 + len(members) // (2 * BLOCK)
+
+
+@kernel
+def refit_plainly(stage: Stage, cluster: Cluster, members: Array) -> bool:
+    """With a heavy tail and no smooth terms. False if the pose collapses."""
+    make_plain(cluster.noise)
+    cluster.noise.tail, cluster.changed = HEAVIEST, True
+    return converge(stage, cluster, members, stride_for(members), 2 * ROUNDS)
+
+
+@kernel
+def refit_loosely(stage: Stage, cluster: Cluster, members: Array) -> None:
+    """The same from a noise so wide that all these matches count."""
+    cluster.noise.variance *= FARTHEST_INLIER**2
+    refit_plainly(stage, cluster, members)

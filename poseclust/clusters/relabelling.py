@@ -2,19 +2,23 @@
 
 import math
 
+import numpy as np
+
 from ..bayes.noise import GAUSSIAN, log_peak
-from ..kernels.algebra import log
-from ..kernels.constants import FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, ROUNDS, TAILS
-from ..kernels.jit import kernel
+from ..kernels.algebra import ZERO, Vec, log, rough_log, total
+from ..kernels.constants import FARTHEST_INLIER, OPTION_COST, ROUNDS, TAILS
+from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, Cluster
 from .chance import odds_against_background
 from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
 from .refit import COLLAPSED, SETTLED, refit
 from .score import (
     border_cost,
+    energy_terms,
     hold_priors,
     inlier_gains,
     keep_if_lower,
+    miss_gains,
     set_variance,
     skirt_reach,
     survey,
@@ -23,35 +27,50 @@ from .score import (
 from .skirt import learn_band, miss_density
 from .state import OUTLIER, Labelling, Stage, hand_over, list_members, new_borders, relabel, setup_of
 
+_MOST_BORDER_GAIN = 4.0  # nats that a match may save in borders by changing clusters: about half of its edges
+
 
 @kernel
 def _learn_tails(stage: Stage, label: int, count: int) -> None:
     """The skirt's band; then the tail that makes the cluster's matches, each as inlier or near miss, most probable."""
     cluster: Cluster = stage.clusters[label]
     setup, scratch, squares, own = setup_of(stage, cluster), stage.scratch, stage.scratch.gains, 0
-    for index in range(count if cluster.misses else 0):
-        squares[own] = max(scratch.squares[index], 1.0)
+    for index in range(count if cluster.misses > 1 else 0):
+        squares[np.uint64(own)] = max(scratch.squares[index], 1.0)
         own += stage.labels[scratch.near[index]] == -label
     before = cluster.skirt.inside
     learn_band(cluster.skirt, squares[:own])
     cluster.changed |= abs(cluster.skirt.inside - before) > SETTLED
     own = 0
     for index in range(count):
-        squares[own] = scratch.squares[index]
+        squares[np.uint64(own)] = scratch.squares[index]
         own += abs(stage.labels[scratch.near[index]]) == label
-    constraints, best, chosen, examined = setup.constraints, -math.inf, cluster.noise.tail, min(own, 4 * BLOCK)
+        if own == 2 * BLOCK:
+            break
+    constraints, best, chosen, as_misses = setup.constraints, -math.inf, cluster.noise.tail, scratch.miss_gains
     offset = log((cluster.misses + 1) / (cluster.count + 1)) + log_peak(chosen, constraints) - cluster.peak
+    for index in range(own):
+        as_misses[index] = max(offset + miss_density(cluster.skirt, constraints, squares[index]), -(FARTHEST_INLIER**2))
     for tail in TAILS:
-        peak, total = log_peak(tail, constraints), 0.0
-        for index in range(examined):
-            as_miss = offset + miss_density(cluster.skirt, constraints, squares[index])
-            total += max(peak - tail_loss(tail, constraints, squares[index]), as_miss, -(FARTHEST_INLIER**2))
-        total = total * own / max(examined, 1) - (OPTION_COST if tail > GAUSSIAN else 0.0)
-        if total > best:
-            best, chosen = total, tail
+        peak, evidence = log_peak(tail, constraints), 0.0
+        for index in range(own):
+            evidence += max(peak - tail_loss(tail, constraints, squares[index]), as_misses[index])
+        evidence = evidence * max(cluster.count + cluster.misses, own) / max(own, 1) - (
+            OPTION_COST if tail > GAUSSIAN else 0.0
+        )
+        if evidence > best:
+            best, chosen = evidence, tail
     if own and chosen != cluster.noise.tail:
         cluster.noise.tail, cluster.changed = chosen, True
         set_variance(setup, cluster, cluster.noise.variance, stage.points.shape[1])
+
+
+@inlined
+def _context(stage: Stage, match: int, label: int, crowded: bool, layered: bool) -> float:
+    """The nats that nearby labels ask of an inlier."""
+    return (-rough_log(label_probability(stage, match, label)) if crowded else 0.0) + (
+        layer_cost(stage, match, label) if layered else 0.0
+    )
 
 
 @kernel
@@ -62,81 +81,113 @@ def claim(stage: Stage, label: int, promised: float) -> None:
     """
     labels, gains, scratch, tally = stage.labels, stage.gains, stage.scratch, stage.tally
     cluster: Cluster = stage.clusters[label]
-    setup, coherence = setup_of(stage, cluster), tally.coherence
+    setup = setup_of(stage, cluster)
     hold_priors(stage, promised)
     count = survey(stage, cluster, len(labels), 0.0, skirt_reach(setup, cluster))
     _learn_tails(stage, label, count)
     inlier_gains(stage, cluster, count)
-    for match in range(len(labels)):
-        gains[match] = -math.inf if abs(labels[match]) == label else gains[match]
+    miss_gains(stage, cluster, count)
+    for each in range(len(labels)):
+        gains[each] = -math.inf if abs(labels[each]) == label else gains[each]
     crowded, layered = hold_shares(stage) > 1 and not promised, leaves_depth_free(stage) and not promised
-    dearest = -log((1 - coherence) * max(cluster.count, 1) / tally.active)
-    unseen, moved = cluster.count + cluster.misses, 0
+    dearest = -log((1 - tally.coherence) * max(cluster.count, 1) / tally.active) if crowded else 0.0
+    unseen, moved, miss_prior = cluster.count + cluster.misses, 0, cluster.miss_prior
     for index in range(count):
-        match, gain, square = int(scratch.near[index]), scratch.gains[index], scratch.squares[index]
+        match, gain, miss_gain = scratch.near[index], scratch.gains[index], scratch.miss_gains[index]
         old, prior = int(labels[match]), tally.inlier_priors[stage.groups[match]]
         best, choice, chosen_gain, odds = 0.0, int(OUTLIER), 0.0, gain + prior
-        unseen -= abs(old) == label
-        if old and abs(old) != label:
-            best = gains[match] + (prior if old > 0 else stage.clusters[-old].miss_prior)
+        if abs(old) == label:
+            unseen -= 1
+        elif old:
+            best = gains[match] + (prior if old > 0 else stage.clusters[np.uint64(-old)].miss_prior)
             choice, chosen_gain = old, gains[match]
-        if square >= NEAREST_MISS**2:
-            miss_gain = scratch.rarities[index] + miss_density(cluster.skirt, setup.constraints, square)
-            if miss_gain + cluster.miss_prior > best:
-                best, choice, chosen_gain = miss_gain + cluster.miss_prior, -label, miss_gain
-        if layered and odds > 0:
-            odds -= layer_cost(stage, match, label)
-            best -= layer_cost(stage, match, choice) if choice > 0 else 0.0
+        if miss_gain + miss_prior > best:
+            best, choice, chosen_gain = miss_gain + miss_prior, -label, miss_gain
         # An inlier stays one without more ado if it could afford the dearest label.
-        if crowded and odds > 0 and not (old == label and odds > best + dearest):
-            odds += log(label_probability(stage, match, label, coherence))
-            best += log(label_probability(stage, match, choice, coherence)) if choice > 0 else 0.0
-            odds -= border_cost(setup) * new_borders(stage, match, label)
+        if odds > 0 and (layered or (crowded and not (old == label and odds > best + dearest))):
+            odds -= _context(stage, match, label, crowded, layered)
+            if choice > 0 and odds > 0:
+                best -= _context(stage, match, choice, crowded, layered)
+            if crowded and old != label and odds > best - _MOST_BORDER_GAIN:
+                odds -= border_cost(setup) * new_borders(stage, match, label)
         if odds > best:
             choice, chosen_gain = label, gain
         if choice != old:
             moved += max(choice, old) > 0
             if old > 0 and old != label:
                 stage.clusters[old].changed = True
-        relabel(stage, match, choice, chosen_gain)
-    for match in range(len(labels) if unseen else 0):
-        if gains[match] == -math.inf:
-            moved += labels[match] > 0
-            relabel(stage, match, OUTLIER, 0.0)
+            relabel(stage, int(match), choice, chosen_gain)
+        gains[match] = chosen_gain
+    for each in range(len(labels) if unseen else 0):
+        if gains[each] == -math.inf:
+            moved += labels[each] > 0
+            relabel(stage, each, OUTLIER, 0.0)
     cluster.changed |= moved > cluster.count // 100
 
 
 @kernel
-def settle(stage: Stage, rounds: int) -> None:
-    """Refit and relabel the changed clusters, and drop those that collapse or that the background explains."""
-    for _ in range(rounds):
-        calm = True
-        for label in range(1, stage.tally.slots):
-            cluster: Cluster = stage.clusters[label]
-            if not (cluster.changed and cluster.count + cluster.misses):
-                continue
-            setup, calm = setup_of(stage, cluster), False
+def rescore(stage: Stage, label: int) -> None:
+    """Bring the gains of a cluster's inliers up to date, with no change of label."""
+    cluster: Cluster = stage.clusters[label]
+    count = survey(stage, cluster, len(stage.labels), 0.0, FARTHEST_INLIER**2)
+    inlier_gains(stage, cluster, count)
+    for match in range(len(stage.labels)):
+        stage.gains[match] = 0.0 if stage.labels[match] == label else stage.gains[match]
+    for index in range(count):
+        if stage.labels[stage.scratch.near[index]] == label:
+            stage.gains[stage.scratch.near[index]] = stage.scratch.gains[index]
+
+
+@kernel
+def _step(stage: Stage) -> bool:
+    """Refit and relabel the changed clusters once, and drop those that collapse. Returns whether any still moves."""
+    moving = False
+    for label in range(1, stage.tally.slots):
+        cluster: Cluster = stage.clusters[label]
+        if cluster.changed and cluster.count + cluster.misses:
+            setup, members = setup_of(stage, cluster), stage.scratch.members[: list_members(stage, label)]
             enough = cluster.count * setup.constraints > setup.freedom
-            moved = (
-                refit(stage, cluster, stage.scratch.members[: list_members(stage, label)], 1, 0.0)
-                if enough
-                else COLLAPSED
-            )
+            moved = refit(stage, cluster, members, 1, 0.0) if enough else COLLAPSED
             cluster.changed, cluster.log_odds = moved > SETTLED * setup.freedom, math.nan
             if moved == COLLAPSED:
                 hand_over(stage, label, OUTLIER)
             else:
                 claim(stage, label, 0.0)
-        if calm:
-            break
     for label in range(1, stage.tally.slots):
-        cluster = stage.clusters[label]
+        moving |= stage.clusters[label].changed and stage.clusters[label].count > 0
+    return moving
+
+
+@kernel
+def _drop_background(stage: Stage) -> bool:
+    """Drop the clusters that have changed and that the background now explains. Returns whether there were any."""
+    dropped = False
+    for label in range(1, stage.tally.slots):
+        cluster: Cluster = stage.clusters[label]
         if cluster.count + cluster.misses and (cluster.changed or math.isnan(cluster.log_odds)):
-            cluster.log_odds = odds_against_background(
-                stage, cluster, stage.scratch.members[: list_members(stage, label)]
-            )[0]
+            members = stage.scratch.members[: list_members(stage, label)]
+            cluster.log_odds = odds_against_background(stage, cluster, members)[0]
             if not (cluster.log_odds > 0 and cluster.count > setup_of(stage, cluster).minimal):
                 hand_over(stage, label, OUTLIER)
+                dropped = True
+    return dropped
+
+
+@kernel
+def settle(stage: Stage, rounds: int, goal: float, hope: float) -> Vec:
+    """Refit and relabel until E is below `goal`, or is unlikely to get there. Returns E by term.
+
+    `hope` is the most that E may yet fall after the first round; later, it is twice the last round's fall.
+    """
+    terms, last = ZERO, math.inf
+    for turn in range(rounds):
+        moving = _step(stage)
+        terms = energy_terms(stage)
+        excess = total(terms) - goal
+        if not (moving and 0 < excess < (2 * (last - excess) if turn else hope)):
+            break
+        last = excess
+    return energy_terms(stage) if total(terms) < goal and _drop_background(stage) else terms
 
 
 @kernel
@@ -146,20 +197,19 @@ def converge_all(stage: Stage, state: Labelling) -> None:
         changed = False
         for label in range(1, stage.tally.slots):
             changed |= stage.clusters[label].changed and stage.clusters[label].count > 0
-        if not changed:
-            break
-        settle(stage, 2)
-        if keep_if_lower(stage, state) < SETTLED:
+        if not changed or keep_if_lower(stage, state, settle(stage, 2, stage.tally.energy, math.inf)) < SETTLED:
             break
     for label in range(1, stage.tally.slots):
         stage.clusters[label].changed = state.clusters[1, label].changed = False
 
 
 @kernel
-def judge(stage: Stage, state: Labelling, rounds: int) -> bool:
-    """Settle after a move, and undo it unless E falls. True if E fell by more than convergence might explain."""
-    settle(stage, rounds)
-    fall = keep_if_lower(stage, state)
-    if fall:
+def judge(stage: Stage, state: Labelling, hope: float) -> bool:
+    """Settle after a move, and undo it unless E falls. True if E fell by more than convergence might explain.
+
+    For `hope`, see `settle`.
+    """
+    before = stage.tally.energy
+    if keep_if_lower(stage, state, settle(stage, ROUNDS, before, hope)):
         converge_all(stage, state)
-    return fall > OPTION_COST
+    return stage.tally.energy < before - OPTION_COST

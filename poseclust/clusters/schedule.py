@@ -77,8 +77,9 @@ def _visit_agreeing(search: Search) -> bool:
     for size in _AGREEMENT_SIZES:
         size = min(size, problem.size)
         search.visit(Reach(size, tolerance=tolerance))
-        decisive = size > _AGREEMENT_SIZES[0] and any(search.log_odds[slot] > DECISIVE_ODDS for slot in search.ranking)
-        if _sites_needed(search) <= size or (decisive and problem.options.lazy):
+        best, second = (*(search.log_odds[slot] for slot in search.ranking), 0, 0)[:2]
+        unrivalled = best > max(DECISIVE_ODDS, 2 * second)  # surfaces that are laid on each other give many like poses
+        if unrivalled and (_sites_needed(search) <= size or (size > _AGREEMENT_SIZES[0] and problem.options.lazy)):
             return True
         if size == problem.size or COARSER * search.outliers < search.active:
             break
@@ -117,7 +118,7 @@ def run(problem: Problem) -> Search:
     """Cluster the matches. Unless the search is lazy, its last field has a site for each of them."""
     search = Search(problem)
     if not _visit_fields(search):
-        decisive = any(search.log_odds[slot] > DECISIVE_ODDS for slot in search.ranking)
+        decisive = sum(search.log_odds[slot] for slot in search.ranking) > DECISIVE_ODDS
         if (
             not decisive and COARSER * problem.size <= SAMPLE
         ):  # among more, a pose that draws could find has neighbours too

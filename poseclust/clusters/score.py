@@ -8,21 +8,21 @@ import math
 import numpy as np
 
 from ..bayes.noise import add_src_noise, log_peak, noise_cost, squared_scale, standardise
-from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log
-from ..kernels.blocks import load_run
-from ..kernels.constants import FARTHEST_INLIER, GAP, SEARCH_COST
+from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log, row_of, total
+from ..kernels.blocks import load_members, load_run
+from ..kernels.constants import FARTHEST_INLIER, SEARCH_COST
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, RARITY, Array, Block, Cluster, Setup
-from .coherence import label_cost, leaves_depth_free
-from .skirt import set_reach
+from .coherence import label_cost
+from .skirt import miss_density, set_reach
 from .state import GROUPS, Labelling, Stage, copy_state, outliers, setup_of
 
 _MOST_BORDER_COST = 1e3  # stands for an untruncated pair term
 
 
 @kernel
-def log_choose(total: float, chosen: float) -> float:
-    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+def log_choose(count: float, chosen: float) -> float:
+    return math.lgamma(count + 1) - math.lgamma(chosen + 1) - math.lgamma(count - chosen + 1)
 
 
 @kernel
@@ -30,6 +30,16 @@ def border_cost(setup: Setup) -> float:
     """The pair term's charge for a cut edge. Planes can meet without a jump; bodies cannot, and pay double."""
     cost = setup.pair_weight * setup.truncation * setup.dst_dimension / setup.constraints
     return min(cost, _MOST_BORDER_COST) if setup.pair_weight > 0 else 0.0
+
+
+@kernel
+def _orders(setup: Setup) -> int:
+    """The summed degrees in src of a pose's parameters: 0 for a shift, 1 for a linear part and 2 for perspective.
+
+    On an object that is a share s of the scene, a parameter of degree k has s^k of the effect, and so of the range.
+    """
+    affine = setup.constraints * (1 + setup.src_dimension + setup.dst_dimension - setup.constraints)
+    return setup.freedom - setup.constraints + max(setup.freedom - affine, 0)
 
 
 @kernel
@@ -49,9 +59,11 @@ def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> 
     cluster.rarest = setup.dst_dimension * log_side + math.log(2)
     set_reach(cluster.skirt, constraints, variance, log_side)
     # A pose can be put through freedom / constraints matches, so these earn nothing.
-    best_gain = max(cluster.peak + constraints * log_side, 1.0)
+    best_gain = max(cluster.peak - cluster.noise.log_volume / 2 + constraints * log_side, 1.0)
     cluster.noise.price = best_gain / constraints
-    cluster.cost = setup.freedom / constraints * best_gain
+    log_extent = log(math.sqrt(12) * cluster.frames[1, 3] * cluster.noise.zoom + 1e-30)
+    smallness = min(max(log_side - log_extent, 0.0), cluster.noise.price / 2)
+    cluster.cost = setup.freedom * cluster.noise.price - _orders(setup) * smallness
     cluster.search = setup.minimal * best_gain + log(float(size)) + SEARCH_COST - cluster.cost
     cluster.cost += noise_cost(setup, cluster.noise)
 
@@ -124,6 +136,29 @@ def inlier_gains(stage: Stage, cluster: Cluster, count: int) -> None:
 
 
 @kernel
+def miss_gains(stage: Stage, cluster: Cluster, count: int) -> None:
+    """The same as near misses."""
+    gains, squares, rarities = stage.scratch.miss_gains, stage.scratch.squares, stage.scratch.rarities
+    constraints = setup_of(stage, cluster).constraints
+    for index in range(count):
+        gains[index] = rarities[index] + miss_density(cluster.skirt, constraints, squares[index])
+
+
+@kernel
+def surplus(stage: Stage, cluster: Cluster, matches: Array) -> float:
+    """How much more these matches, at most a block of them, would gain under the cluster than they do now."""
+    setup, block, gained = setup_of(stage, cluster), stage.fit.block, 0.0
+    count = load_members(block, stage.points, cluster.frames, matches, 0, 1)
+    standardise(setup, cluster.pose, cluster.noise, block)
+    for i in range(count):
+        gain = cluster.peak + rarity(setup, cluster, stage.points, matches[i])
+        gain -= tail_loss(cluster.noise.tail, setup.constraints, block.square[i] / cluster.noise.variance)
+        gain -= 0.0 if block.plain else log(block.volume[i]) / 2
+        gained += (gain if gain > 0 else 0.0) - stage.gains[matches[i]]
+    return gained
+
+
+@kernel
 def skirt_reach(setup: Setup, cluster: Cluster) -> float:
     """The square, in sigmas, beyond which no match prefers the cluster to the background."""
     most = (
@@ -162,7 +197,7 @@ def energy_terms(stage: Stage) -> Vec:
     for label in range(1, tally.slots):
         cluster: Cluster = stage.clusters[label]
         prior += (
-            (not tally.free_splits) * cluster.cost + cluster.skirt.cost - math.lgamma(cluster.misses + 1.0)
+            cluster.cost / (1 + tally.splitting) + cluster.skirt.cost - math.lgamma(cluster.misses + 1.0)
             if cluster.count
             else 0.0
         )
@@ -170,14 +205,11 @@ def energy_terms(stage: Stage) -> Vec:
 
 
 @kernel
-def save(stage: Stage, state: Labelling) -> None:
-    """Make the present state the one to return to. The history keeps only the states that lead down to it."""
-    tally, terms, history = stage.tally, energy_terms(stage), state.history
-    tally.energy = terms[0] + terms[1] + terms[2]
-    while (
-        tally.moves
-        and history[tally.moves - 1, 0] + history[tally.moves - 1, 1] + history[tally.moves - 1, 2] <= tally.energy
-    ):
+def save(stage: Stage, state: Labelling, terms: Vec) -> None:
+    """Make the present state, with these terms of E, the one to return to. The history keeps the way down to it."""
+    tally, history = stage.tally, state.history
+    tally.energy, tally.pair_energy = total(terms), terms[1]
+    while tally.moves and total(row_of(history, tally.moves - 1)) <= tally.energy:
         tally.moves -= 1
     tally.moves = min(tally.moves + 1, len(history))
     history[tally.moves - 1, 0], history[tally.moves - 1, 1], history[tally.moves - 1, 2] = terms
@@ -185,28 +217,11 @@ def save(stage: Stage, state: Labelling) -> None:
 
 
 @kernel
-def keep_if_lower(stage: Stage, state: Labelling) -> float:
+def keep_if_lower(stage: Stage, state: Labelling, terms: Vec) -> float:
     """Save the present state if its E is the lowest yet; otherwise return to the saved one. Returns any fall in E."""
-    terms = energy_terms(stage)
-    fall = stage.tally.energy - terms[0] - terms[1] - terms[2]
+    fall = stage.tally.energy - total(terms)
     if fall > -1e-12 * stage.tally.energy + 1e-9:  # more than rounding
-        save(stage, state)
+        save(stage, state, terms)
         return fall
     copy_state(state, 1, 0)
     return 0.0
-
-
-@kernel
-def keep_if_within(stage: Stage, state: Labelling, allowance: float) -> bool:
-    """Save the present state unless its E is higher by the allowance or more."""
-    terms = energy_terms(stage)
-    kept = terms[0] + terms[1] + terms[2] < stage.tally.energy + allowance
-    if kept:
-        save(stage, state)
-    return kept
-
-
-@kernel
-def gap_allowance(stage: Stage, cluster: Cluster, borders_apart: int, borders_joined: int) -> float:
-    """The prior odds that two groups which no uncut edge joins are two bodies. One motion often fits both."""
-    return GAP * cluster.cost if leaves_depth_free(stage) and borders_apart <= borders_joined else 0.0

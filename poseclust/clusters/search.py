@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
+from ..field.graph import Nearby
 from ..field.layout import Reach
 from ..field.problem import Problem
 from ..field.sites import Sites
 from ..field.snapshot import Snapshot
 from ..field.solve import Field, nearest_in_src, solve_field
-from ..kernels.constants import COARSER, FEW_DRAWS, SAMPLE
+from ..kernels.constants import COARSER, FEW_DRAWS, NEARBY, SAMPLE
 from ..kernels.records import Array, Cluster, Fit, Posterior
 from .conclusion import conclude, label_probabilities
 from .moves import Task, move_clusters
@@ -17,6 +18,7 @@ from .state import Labelling, Scratch, Tally
 
 MOST_POSES = 2000
 _HISTORY = 4096
+_NONE_NEARBY = Nearby(np.empty((0, NEARBY), np.uint32), np.empty((0, 2, NEARBY), np.float32))
 _NO_ROWS = np.empty(0, np.uint32)
 
 
@@ -24,7 +26,7 @@ class Search:
     """`ranking` lists the clusters' slots, highest odds first; `counts` and `log_odds` go by slot."""
 
     field: Field
-    nearby: Array
+    nearby: Nearby
 
     def __init__(self, problem: Problem) -> None:
         size = problem.size
@@ -38,11 +40,11 @@ class Search:
             np.empty(size, np.uint8),
             np.empty((min(size + 8, _HISTORY), 3)),
         )
-        (near, members, others), (squares, rarities, gains, promise) = (
-            np.empty((3, size + 1), np.uint32),
-            np.empty((4, size + 1)),
+        (near, members, others, piece, sizes), (squares, rarities, gains, miss_gains, promise) = (
+            np.empty((5, size + 1), np.uint32),
+            np.empty((5, size + 1)),
         )
-        self.scratch = Scratch(near, squares, rarities, gains, members, others, promise)
+        self.scratch = Scratch(near, squares, rarities, gains, miss_gains, members, others, promise, piece, sizes)
         self.ranking: list[int] = []
         self.active = 0  # matches that have labels
 
@@ -73,8 +75,8 @@ class Search:
     ) -> None:
         """Make cluster moves on the first `active` matches and the present field."""
         if not (seeding or len(self.ranking) > 1 or not self.problem.pose_class.maps_points):
-            self.nearby = np.empty((active, 0), np.uint32)  # one cluster has no borders
-        elif active > self.active or not self.nearby.size:
+            self.nearby = _NONE_NEARBY  # one cluster has no borders
+        elif active > self.active or self.nearby is _NONE_NEARBY:
             self.nearby = nearest_in_src(self.problem, active)
         problem, seeds, self.active = self.problem, seeds or self.field, active
         options, draws = problem.options, 0 if problem.matches.binding else draws
@@ -120,7 +122,7 @@ class Search:
 
     def _arguments(
         self, slots: list[int]
-    ) -> tuple[Array, Array, Array, Sites, Array, Labelling, Scratch, Array, float]:
+    ) -> tuple[Array, Array, Array, Sites, Nearby, Labelling, Scratch, Array, float]:
         problem = self.problem
         limit = (problem.options.threshold / problem.dst_scale) ** 2
         chosen = np.array(slots, np.int64)

@@ -49,5 +49,5 @@ def learn_band(skirt: Skirt, squares: Array) -> None:
 def miss_density(skirt: Skirt, constraints: int, square: float) -> float:
     """The log density of a near miss at this square, in sigmas."""
     logged = log(square)
-    band = skirt.inside if (logged > skirt.low) & (logged < skirt.high) else skirt.outside
+    band = skirt.outside + (skirt.inside - skirt.outside) * ((logged > skirt.low) & (logged < skirt.high))
     return skirt.level + band - constraints / 2 * logged if logged >= _LEAST else -math.inf

@@ -5,6 +5,10 @@ A label is k for an inlier of cluster k, -k for a near miss of it, and 0 for a m
 
 from typing import Annotated, NamedTuple
 
+import numpy as np
+
+from ..field.graph import Nearby
+from ..field.sites import Sites
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import Array, Cluster, Fit, Record, Setup
 
@@ -22,10 +26,9 @@ class Tally(Record):
     misses: int
     inlier_priors: Annotated[Array, (GROUPS,)]  # log odds against an outlier, as held during a relabelling
     coherence: float
-    # While splits are on trial, E may be tilted towards them.
-    free_splits: bool  # clusters cost nothing
-    opacity: float  # the factor on the cost of layers
+    splitting: bool  # clusters cost half, while splits are on trial
     energy: float  # when last saved
+    pair_energy: float  # that term of it
     moves: int  # rows of `history`
 
 
@@ -41,15 +44,18 @@ class Labelling(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Working arrays with a place for each match. The first four describe the matches near one pose."""
+    """Working arrays with a place for each match. The first five describe the matches near one pose."""
 
     near: Array
     squares: Array  # in sigmas
     rarities: Array  # of the background, where the pose's noise is the unit
     gains: Array  # as inliers
+    miss_gains: Array
     members: Array
     others: Array
     promise: Array  # of each site as a seed
+    piece: Array  # sites that strong bonds join
+    piece_sizes: Array  # of the piece that each site lies in
 
 
 class Stage(NamedTuple):
@@ -59,22 +65,24 @@ class Stage(NamedTuple):
     fit: Fit
     tally: Tally
     points: Array
+    scratch: Scratch
     starts: Array
     adjacent: Array
-    uncut: Array
-    nearby: Array  # for each match, those nearest in src
+    bonds: Array
+    nearby: Nearby  # for each match, those nearest in src
     labels: Array
     gains: Array
     groups: Array
     clusters: Array
-    scratch: Scratch
 
 
 @kernel
-def present(state: Labelling) -> tuple[Array, Array, Array, Array]:
-    """The labels, gains, groups and clusters of a `Stage`."""
-    active = state.tallies[0].active
-    return state.labels[0][:active], state.gains[0][:active], state.groups, state.clusters[0]
+def present(
+    sites: Sites, nearby: Nearby, state: Labelling
+) -> tuple[Array, Array, Array, Nearby, Array, Array, Array, Array]:
+    """The graphs and the present state, as a `Stage` holds them."""
+    labels, gains = state.labels[0][: state.tallies[0].active], state.gains[0][: state.tallies[0].active]
+    return sites.starts, sites.adjacent, sites.bonds, nearby, labels, gains, state.groups, state.clusters[0]
 
 
 @kernel
@@ -83,9 +91,24 @@ def setup_of(stage: Stage, cluster: Cluster) -> Setup:
 
 
 @kernel
+def variance_of(cluster: Cluster) -> float:
+    """Of its noise, in the call's units."""
+    return cluster.noise.variance * cluster.frames[1, 3] ** 2
+
+
+@kernel
 def outliers(tally: Tally) -> int:
     """Near misses included."""
     return tally.active - tally.inliers[ISOLATED] - tally.inliers[COHERENT] - tally.inliers[UNVISITED]
+
+
+@kernel
+def fewest_wanted(stage: Stage, lazy: bool) -> float:
+    """The fewest matches of a pose that is still of interest. A tighter one may beat the largest with half as many."""
+    wanted = 0.0
+    for label in range(1, stage.tally.slots if lazy else 0):
+        wanted = max(wanted, stage.clusters[label].count / 2)
+    return wanted
 
 
 @inlined
@@ -96,7 +119,7 @@ def new_borders(stage: Stage, match: int, label: int) -> int:
         return 0
     old, change = labels[match], 0
     for edge in range(starts[match], starts[match + 1]):
-        other = labels[stage.adjacent[edge]] * stage.uncut[edge]
+        other = labels[stage.adjacent[edge]] * (stage.bonds[edge] > 0)
         change += (other > 0) * (int((label > 0) & (other != label)) - int((old > 0) & (other != old)))
     return change
 
@@ -129,7 +152,7 @@ def with_labels(labels: Array, least: int, most: int, out: Array) -> int:
     """List the matches whose labels lie in a range, and return their number."""
     count = 0
     for match in range(len(labels)):
-        out[count] = match
+        out[np.uint64(count)] = match
         count += (labels[match] >= least) & (labels[match] <= most)
     return count
 
@@ -138,6 +161,15 @@ def with_labels(labels: Array, least: int, most: int, out: Array) -> int:
 def list_members(stage: Stage, label: int) -> int:
     """Put a cluster's inliers in `scratch.members`, and return their number."""
     return with_labels(stage.labels, label, label, stage.scratch.members)
+
+
+@kernel
+def thinned(matches: Array, most: int, out: Array) -> int:
+    """List up to `most` of the matches, evenly spaced, and return their number."""
+    count = min(len(matches), most)
+    for index in range(count):
+        out[index] = matches[index * len(matches) // count]
+    return count
 
 
 @kernel

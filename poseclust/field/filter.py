@@ -40,7 +40,7 @@ def near_copies(problem: Problem) -> Array | None:
 def _joined(sites: Sites, site: int) -> int:
     count = 0
     for edge in range(sites.starts[site], sites.starts[site + 1]):
-        count += sites.uncut[edge]
+        count += sites.bonds[edge] > 0
     return count
 
 
@@ -58,7 +58,7 @@ def _spread(sites: Sites, anchor: float, dimension: int, queue: Array, kept: Arr
     while head < count:
         for edge in range(sites.starts[queue[head]], sites.starts[queue[head] + 1]):
             other = int(sites.adjacent[edge])
-            if sites.uncut[edge] and not kept[other] and _joined(sites, other) >= _LEAST_EDGES:
+            if sites.bonds[edge] and not kept[other] and _joined(sites, other) >= _LEAST_EDGES:
                 kept[other], queue[count] = True, other
                 count += 1
         head += 1

@@ -1,10 +1,12 @@
 """Who neighbours whom: the nearest matches in joint space, or matches whose distances agree, made symmetric."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.algebra import column, dot, minus, set_column
+from ..kernels.constants import NEARBY
 from ..kernels.jit import count_bits, entry, kernel
 from ..kernels.records import (
     DST,
@@ -21,6 +23,13 @@ _INDEX_BITS = WINDOW - 1
 _DISTANCE_BITS = 2**32 - WINDOW
 _FAR = 0x7F000000
 _LANES = 64
+
+
+class Nearby(NamedTuple):
+    """For each match, those whose src points are nearest. One that runs short of them lists itself."""
+
+    matches: Array  # (n, NEARBY)
+    gaps: Array  # (n, 2, NEARBY): their squared distances in src and in dst; no rows if the class maps points
 
 
 @kernel
@@ -120,6 +129,17 @@ def nearest_by_leaf(
 ) -> None:
     for leaf in range(first, last):
         nearest_matches(points, visit, leaves, leaf, zooms, math.inf, scratches[0], nearest)
+
+
+@entry
+def measure_gaps(points: Array, nearby: Nearby) -> None:
+    for match in range(len(nearby.gaps)):
+        for rank in range(NEARBY):
+            for side in range(2):
+                gap = minus(
+                    column(points, DST * side, int(nearby.matches[match, rank])), column(points, DST * side, match)
+                )
+                nearby.gaps[match, side, rank] = dot(gap, gap)
 
 
 @entry

@@ -28,7 +28,7 @@ from ..models.contract import PoseClass, call_propose
 from .sites import AT_DST, AT_SRC
 
 _TOLERANCE = 2 * DRIFT  # a neighbour's vote halves when it is missed by this share of its distance from the site
-_MOST_GROUPS = 32  # of LANES proposals
+_MOST_GROUPS = {2: 2, 3: 8}  # of LANES proposals, by the dimension of src. The site moves mend what so few miss
 _SHARPNESS, _WEIGHT = 6, 7  # rows of `scratch.voters`
 
 
@@ -47,7 +47,7 @@ def picks_for(pose_class: PoseClass, neighbours: int, reflection: bool) -> Array
         gaps = [(b, c) for b, c in combinations(range(1, neighbours), 2) if b <= min(c - b, neighbours - c)] or gaps
     starts = range(0, neighbours if pose_class.sample else 1, LANES)
     listed = [(a, (a + b) % neighbours, (a + c) % neighbours, hand) for b, c in gaps for a in starts for hand in hands]
-    count = min(len(listed) + len(listed) % 2, _MOST_GROUPS)
+    count = min(len(listed) + len(listed) % 2, _MOST_GROUPS[pose_class.src_dimension])
     return np.resize(np.array(listed, np.int64), (count, 4))
 
 

@@ -43,6 +43,9 @@ _MISS = 11  # |f_j(P_i) - p_i|^2
 # A site's 3x6 `pose` holds its linear part, its shift, and then its match, which edges read along with them.
 AT_SRC, AT_DST = 4, 5
 
+# How an edge joins its two poses. A tight one's differ by less than half of what would cut it.
+CUT, LOOSE, TIGHT = range(3)
+
 
 class Site(Record):
     pose: Annotated[Array, (3, 6)]
@@ -58,7 +61,7 @@ class Sites(NamedTuple):
     visit: Array  # the sites, near ones together
     starts: Array
     adjacent: Array
-    uncut: Array  # for each entry of `adjacent`
+    bonds: Array  # for each entry of `adjacent`: CUT, LOOSE or TIGHT
     poses: Array  # of Site
     strengths: Array
 
@@ -229,13 +232,14 @@ def sweep(setup: Setup, sites: Sites, visit: Array, variance: float, heat: float
 
 @kernel
 def cut_edges(setup: Setup, sites: Sites, visit: Array, variance: float, edges: Array) -> Vec:
-    """Mark these sites' edges whose poses differ by less than the truncation, and return their share of U by term."""
+    """Grade the bonds of these sites' edges, and return their share of U by term."""
     total = ZERO
     for site in visit:
         degree = _gather(sites, int(site), variance, edges)
-        pose, uncut = sites.poses[site].pose, sites.uncut[sites.starts[site] :]
+        pose, bonds = sites.poses[site].pose, sites.bonds[sites.starts[site] :]
         for edge in range(degree):
-            uncut[edge] = edges[_DIFFERENCE, edge] < setup.truncation
+            slack = edges[_DIFFERENCE, edge] / setup.truncation
+            bonds[edge] = TIGHT if slack < 1 / 4 else LOOSE if slack < 1 else CUT
         dst, shift, linear = column(pose, 0, AT_DST), column(pose, 0, 3), linear_part(pose)
         likelihood, unary, pair = _site_terms(setup, edges, degree, dst, variance, shift, linear, True)
         total = add(total, (likelihood, unary, pair / 2), 1.0)  # each edge is seen from both ends

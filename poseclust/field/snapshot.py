@@ -51,5 +51,5 @@ class Snapshot(NamedTuple):
             rows[heads[once]],
             values[0, once],
             values[1, once],
-            ~self.sites.uncut[: len(tails)][once],
+            self.sites.bonds[: len(tails)][once] == 0,
         )

@@ -10,7 +10,7 @@ from ..kernels.constants import NEARBY
 from ..kernels.records import Array, SiteScratch
 from .annealing import anneal
 from .chunks import in_chunks
-from .graph import nearest_by_leaf
+from .graph import Nearby, measure_gaps, nearest_by_leaf
 from .hypotheses import picks_for
 from .layout import Reach, find_agreeing, hints_for, leaves_of, renumber
 from .problem import Problem
@@ -76,7 +76,7 @@ def solve_field(problem: Problem, reach: Reach, carried: tuple[Array, ...] = ())
         leaves, zooms, hints, picks, nearest, np.empty(size), problem.matches.binding, reach.noise, reach.tolerance
     )
     starts, adjacent = np.zeros(size + 2, np.int64), np.empty(entries, np.uint32)
-    sites = Sites(visit, starts, adjacent, np.empty(entries, np.bool_), Site.empty(size), np.empty(size))
+    sites = Sites(visit, starts, adjacent, np.empty(entries, np.uint8), Site.empty(size), np.empty(size))
     if options.anneal or options.mrf.sweeps is not None or len(leaves) > _CHUNK:
         return _step_by_step(problem, sites, plan, steps)
     scratches = SiteScratch.zeros()
@@ -86,9 +86,9 @@ def solve_field(problem: Problem, reach: Reach, carried: tuple[Array, ...] = ())
     return Field(sites, variance, zooms, terms, [change])
 
 
-def nearest_in_src(problem: Problem, size: int) -> Array:
-    """For each of the first `size` matches, the few among them whose src points are nearest."""
-    zooms, nearest = np.array([math.inf]), np.empty((size, min(NEARBY, size - 1)), np.uint32)
+def nearest_in_src(problem: Problem, size: int) -> Nearby:
+    """Among the first `size` matches."""
+    zooms, nearest = np.array([math.inf]), np.empty((size, NEARBY), np.uint32)
     visit, leaves = leaves_of(problem.points, size, zooms, _NEARBY_CANDIDATES)
     in_chunks(
         lambda first, last: nearest_by_leaf(
@@ -97,4 +97,6 @@ def nearest_in_src(problem: Problem, size: int) -> Array:
         len(leaves),
         _CHUNK,
     )
-    return nearest
+    nearby = Nearby(nearest, np.empty((0 if problem.pose_class.maps_points else size, 2, NEARBY), np.float32))
+    measure_gaps(problem.points, nearby)
+    return nearby

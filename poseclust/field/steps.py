@@ -63,7 +63,7 @@ def take_steps(
             )
     if steps & LINK:
         variance = field_variance(setup, sites.strengths, plan.misfits)
-        link(plan.nearest, sites.visit, sites.starts, sites.adjacent, sites.uncut)
+        link(plan.nearest, sites.visit, sites.starts, sites.adjacent, sites.bonds)
     if steps & SWEEP:
         change = sweep(setup, sites, visit, variance, heat, clock, scratch.edges)
     if steps & CUT:

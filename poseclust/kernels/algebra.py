@@ -38,6 +38,11 @@ def dot(a: Vec, b: Vec) -> float:
 
 
 @kernel
+def total(a: Vec) -> float:
+    return a[0] + a[1] + a[2]
+
+
+@kernel
 def cross(a: Vec, b: Vec) -> Vec:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
@@ -180,8 +185,14 @@ def log(x: float) -> float:
     mantissa = np.int64(bits - (exponent << 52)).view(np.float64)
     z = (mantissa - 1) / (mantissa + 1)
     zz = z * z
-    atanh = z * (1 + zz * (1 / 3 + zz * (1 / 5 + zz * (1 / 7 + zz / 9))))
+    atanh = z * (1 + zz * (1 / 3 + zz * (1 / 5 + zz * (1 / 7 + zz * (1 / 9)))))
     return np.int32(exponent) * 0.6931471805599453 + 2 * atanh
+
+
+@kernel
+def rough_log(x: float) -> float:
+    """The same to 0.06, which a float's bits give at once."""
+    return (np.float64(x).view(np.int64) - 0x3FF0000000000000) * (0.6931471805599453 / 2**52)
 
 
 @kernel
@@ -189,7 +200,7 @@ def exp(x: float) -> float:
     """The exponential of a number between -700 and 700 to 1e-8, in a form that vectorises."""
     exponent = np.int32(x * 1.4426950408889634 + 1100.5) - 1100
     y = x - exponent * 0.6931471805599453
-    series = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y / 5040))))))
+    series = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040)))))))
     return series * np.int64(np.int64(exponent + 1023) << 52).view(np.float64)
 
 

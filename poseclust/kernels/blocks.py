@@ -14,27 +14,20 @@ def _open(block: Block, points: Array, count: int) -> None:
 
 
 @kernel
-def load_pairs(
-    block: Block, points: Array, frames: Array, sources: Array, targets: Array, first: int, stride: int
-) -> int:
-    """From `first` on, every `stride`th src point of `sources` with the dst point of `targets`. Returns how many."""
-    count = min(BLOCK, (len(sources) - first + stride - 1) // stride)
+def load_members(block: Block, points: Array, frames: Array, members: Array, first: int, stride: int) -> int:
+    """From `first` on, every `stride`th member. Returns how many."""
+    count = min(BLOCK, (len(members) - first + stride - 1) // stride)
     src_centre, src_factor = row_of(frames, 0), 1 / frames[0, 3]
     dst_centre, dst_factor = row_of(frames, 1), 1 / frames[1, 3]
     _open(block, points, count)
     for i in range(block.count):
-        index = np.uint64(first + min(i, count - 1) * stride)
-        source, target = np.uint64(sources[index]), np.uint64(targets[index])
-        set_column(block.src, 0, i, times(minus(column(points, SRC, source), src_centre), src_factor))
-        set_column(block.dst, 0, i, times(minus(column(points, DST, target), dst_centre), dst_factor))
-        for row in range(6 if block.weighted else 0):
-            block.covariance[row, i] = points[COVARIANCE + row, target]
+        match = np.uint64(members[np.uint64(first + min(i, count - 1) * stride)])
+        set_column(block.src, 0, i, times(minus(column(points, SRC, match), src_centre), src_factor))
+        set_column(block.dst, 0, i, times(minus(column(points, DST, match), dst_centre), dst_factor))
+    for i in range(block.count if block.weighted else 0):
+        for row in range(6):
+            block.covariance[row, i] = points[COVARIANCE + row, members[first + min(i, count - 1) * stride]]
     return count
-
-
-@kernel
-def load_members(block: Block, points: Array, frames: Array, members: Array, first: int, stride: int) -> int:
-    return load_pairs(block, points, frames, members, members, first, stride)
 
 
 @kernel

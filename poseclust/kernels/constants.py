@@ -10,6 +10,9 @@ NEAREST_MISS = 6.0  # sigmas at which the skirt begins: Gaussian noise gets ther
 OUT_OF_BAND = 0.05  # share of near misses outside the band that is learnt for them, which lets it widen
 OPTION_COST = 2.0  # for each departure from plain noise, so that luck switches one on about once in 20 times
 MOST_MISFIT = 0.05  # in spreads: several times what a wide lens leaves. More is another class, or another pose
+MOST_UNEVEN = (
+    1 / 3
+)  # in spreads: wider noise may have no direction or levels, or a floor laid on a floor would be a pose
 LEFT_OVER = 0.005  # share of a lens's squared misfit that the smooth terms may miss. Of a crease they miss a sixteenth
 LEAST_NOISE = 1e-6  # in spreads: above the rounding of float32 input
 MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is the layout of the points, and no rounding
@@ -24,8 +27,7 @@ PAIRINGS = 4096  # random pairs that are tried at first; 16 times as many if the
 # The labels.
 NEARBY = 8  # matches in src whose labels predict a match's own: one ring round it
 STEEPEST = 3.0  # the most that one surface stretches the gap between nearby matches, beyond its zoom
-OPACITY = 3.0  # while searching, a second layer in one body costs this many times what a second body there would
-GAP = 0.5  # share of a motion's cost that a gap between two groups makes up, as a small body fixes only half of it
+OPACITY = 3.0  # a second layer costs this many times its entropy, so that it is rather another body or wrong matches
 COHERENCES = (0.0, 0.5, 0.9, 0.99)  # how often it takes one of theirs, from shared ground to clean borders
 
 # The default prior, in frames where the matches have unit spread along each axis.
@@ -50,8 +52,8 @@ COARSER = 8  # a coarser field has this many times fewer sites: in 3D, edges twi
 FIRST_SITES = 16  # one neighbourhood
 SAMPLE = 2048  # matches on which clusters are shaped. More would show only what the misfit's terms leave over
 PATCH = 12  # sites that a cluster starts from: three minimal samples of a homography
-PATIENCE = 10  # seeds that may fail in a row, besides one for each cluster
-PATTERN = 0.15  # splits are tried where a pattern in the residuals is worth this share of a pose's cost
+PATIENCE = 4  # seeds that may fail in a row, besides one for each cluster
+SLABS = 8  # a cut is tried between this many slabs, in as many directions; relabelling then moves it by up to half one
 ROUNDS = 4  # of refitting and relabelling in a trial; Gauss-Newton converges in about as many
 ENOUGH_SITES = 12  # of a pose, in a fair sample: a stronger one would have shown itself
 DECISIVE_ODDS = 50.0  # below this a pose may be a fragment of another, and stops no search

@@ -37,7 +37,12 @@ _IDLE_PASSES = {
 class _EntryLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
         """Without the preliminary round, which is there to prune reference counts."""
-        passes, builder = self._codegen._module_pass_manager()
+        for function in self._final_module.functions:
+            if (
+                function.linkage.name == "linkonce_odr"
+            ):  # a kernel; LLVM may then drop the arguments that it never reads
+                function.linkage = "internal"
+        passes, builder = self._codegen._module_pass_manager(slp_vectorize=True)
         passes.run(self._final_module, builder)
 
 

@@ -2,7 +2,7 @@
 
 import math
 
-from .algebra import Vec, set_column
+from .algebra import Vec, exp, rough_log, set_column
 from .jit import kernel
 from .records import Array
 
@@ -28,16 +28,23 @@ def evaluate(polynomial: Array, degree: int, x: float) -> tuple[float, float]:
 
 
 @kernel
+def _middle(low: float, high: float) -> float:
+    """Nearer to the smaller end, as a bound on the roots may lie far beyond them."""
+    low_weight, high_weight = math.sqrt(1 + abs(high)), math.sqrt(1 + abs(low))
+    return (low * low_weight + high * high_weight) / (low_weight + high_weight)
+
+
+@kernel
 def _root_between(polynomial: Array, degree: int, low: float, high: float, rising: bool) -> float:
-    """Newton's method, with a bisection wherever it would leave the bracket."""
-    x = (low + high) / 2
+    """Newton's method, with a bisection wherever it would leave the bracket or is slow."""
+    x, last = _middle(low, high), math.inf
     for _ in range(_STEPS):
         value, slope = evaluate(polynomial, degree, x)
         low, high = (low, x) if (value > 0) == rising else (x, high)
         step = value / slope
-        if abs(step) <= 1e-9 * abs(x):
+        if abs(step) <= 1e-7 * abs(x):
             return x - step
-        x = x - step if low < x - step < high else (low + high) / 2
+        x, last = x - step if low < x - step < high and 2 * abs(step) < last else _middle(low, high), abs(step)
     return x
 
 
@@ -49,9 +56,11 @@ def real_roots(table: Array, degree: int) -> int:
     """
     bound, roots, count = 0.0, table[-1], 0
     for power in range(degree):
-        bound = max(bound, 2 * abs(table[0, power] / table[0, degree]) ** (1 / (degree - power)))
-    if not bound < math.inf:
-        return 0
+        ratio = abs(table[0, power] / table[0, degree])
+        if not ratio < math.inf:
+            return 0
+        bound = max(bound, rough_log(ratio) / (degree - power))
+    bound = 2.2 * exp(bound)  # Fujiwara's, with room for the rough logs
     for order in range(1, degree):
         for power in range(degree - order + 1):
             table[order, power] = (power + 1) * table[order - 1, power + 1]

@@ -149,6 +149,7 @@ class Noise(Record):
     tail: float  # 1 / the Student-t's degrees of freedom
     src_share: float  # of the variance
     zoom: float  # the spread of dst over that of src
+    log_volume: float  # the mean over the matches of log det of their covariance, relative to `variance`
     smooth: bool  # the next three may be learnt
     bent: bool  # there is smooth misfit
     uneven: bool  # the variance changes from place to place
@@ -249,6 +250,9 @@ class Cluster(Record):
     # As held during a relabelling: its share of all inliers, and the log odds of a near miss against an outlier.
     shares: Annotated[Array, (3,)]
     miss_prior: float
+    stretch: float  # squared gaps in dst reach this times those in src, plus the slack, on one surface
+    slack: float
+    solitude: float  # nats for an inlier with no other nearby
     changed: bool  # since its last refit
     compared_at: int  # its count when it last withstood merging and deletion
     tested_at: int  # its count when it last withstood every move; 0 if it has not

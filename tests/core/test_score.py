@@ -46,9 +46,12 @@ class Model:
         )
         self.rarity = self.d / size * np.minimum(background(dst), size * log_side + np.log(2))
         self.decades = max(log_side - np.log(6 * self.sigma), 1)
-        best = self.t.logpdf(np.zeros(self.d)) + self.d * log_side
+        best = self.t.logpdf(np.zeros(self.d)) - noise["log_volume"] / 2 + self.d * log_side
         options = 2 * (int(degrees < 100) + int(self.share != pose.pose_class.src_share))
-        self.cost = pose.pose_class.freedom / self.d * best + options
+        freedom, affine = pose.pose_class.freedom, self.d * (1 + src.shape[1] + size - self.d)
+        smallness = np.clip(log_side - np.log(np.sqrt(12) * noise["zoom"] * spreads[1]), 0, best / self.d / 2)
+        self.cost = freedom / self.d * best - (freedom - self.d + max(freedom - affine, 0)) * smallness + options
+        self.best = best
         self.search_cost = pose.pose_class.minimal * best + options + np.log(len(src)) + 3.5
 
     def errors(self, src, dst):
@@ -94,14 +97,18 @@ def layer_cost(model, labels, nearby, match, label):
     others = nearby[match][labels[nearby[match]] == label]
     before, after = (((side[others] - side[match]) ** 2).sum(axis=1) for side in (model.src, model.dst))
     alike = (after < 9 * (model.zoom**2 * before + model.sigma**2)).sum()
-    return 0.0 if model.pose.pose_class.maps_points else np.log((max(len(others), 2) + 0.5) / (alike + 0.5))
+    if model.pose.pose_class.maps_points:
+        return 0.0
+    if not len(others):
+        return min(8 * np.mean(labels == label), 2 / 3 * model.best)
+    return (3 if alike else 1) * np.log((max(len(others), 2) + 0.5) / (alike + 0.5))
 
 
 @every_class
 @pytest.mark.parametrize("threshold", [None, 0.9])
 def test_e_is_the_formula(kind, threshold):
     search, result, models = solved(kind, threshold)
-    labels, nearby, rows = search.labels, search.nearby, np.arange(60)
+    labels, nearby, rows = search.labels, search.nearby.matches, np.arange(60)
     likelihood = -sum(
         sum(gains[labels == sign * slot].sum() for sign, gains in zip((1, -1), model.gains(rows, rows), strict=True))
         for slot, model in models.items()

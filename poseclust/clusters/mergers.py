@@ -1,0 +1,145 @@
+"""Moves that leave one cluster fewer: a merger with another, or sharing its matches out among the rest."""
+
+import math
+
+from ..bayes.correlation import local_correlation
+from ..bayes.noise import standardise
+from ..kernels.algebra import copy_rows, log, total
+from ..kernels.blocks import load_members
+from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, ROUNDS
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, LANES, Array, Cluster
+from .coherence import leaves_depth_free
+from .refinement import has_src_share
+from .refit import converge, enter, refit_loosely
+from .relabelling import claim, converge_all, judge, settle
+from .score import energy_terms, save, surplus
+from .state import (
+    Labelling,
+    Stage,
+    copy_state,
+    hand_over,
+    list_members,
+    setup_of,
+    thinned,
+    variance_of,
+)
+
+
+@kernel
+def remoteness_of(stage: Stage, members: Array, other: Cluster, variance: float) -> float:
+    """The mean log distance of a few matches from another cluster's pose, in the larger of two noises."""
+    block, unit, total = stage.fit.block, other.frames[1, 3] ** 2, 0.0
+    count = load_members(block, stage.points, other.frames, members, 0, -(-len(members) // LANES))
+    standardise(setup_of(stage, other), other.pose, other.noise, block)
+    for i in range(count):
+        total += log(1 + min(block.square[i] * unit / max(other.noise.variance * unit, variance), 1e12)) / 2
+    return total / count
+
+
+@kernel
+def _unmatched(cluster: Cluster) -> bool:
+    """Whether it has changed by a tenth since it was last compared with the others."""
+    return 10 * abs(cluster.count - cluster.compared_at) > cluster.count
+
+
+@kernel
+def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
+    """One pose for both, with smooth misfit if it needs that. It is first tried on a sample of each."""
+    smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
+    trial: Cluster = stage.clusters[-1]
+    setup, sample = setup_of(stage, stage.clusters[larger]), stage.scratch.others
+    size = thinned(stage.scratch.members[: list_members(stage, smaller)], BLOCK // 2, sample)
+    size += thinned(stage.scratch.members[: list_members(stage, larger)], BLOCK - size, sample[size:])
+    both = stage.clusters[smaller].count + stage.clusters[larger].count
+    # Where depth is free, either may leave the pose open; elsewhere the share of noise in src may be an accident.
+    for attempt in range(2 if leaves_depth_free(stage) or has_src_share(stage, stage.clusters[larger]) else 1):
+        stage.clusters[-1] = stage.clusters[smaller if attempt and leaves_depth_free(stage) else larger]
+        trial.noise.src_share = setup.src_share if attempt and not leaves_depth_free(stage) else trial.noise.src_share
+        refit_loosely(stage, trial, sample[:size])
+        trial.noise.smooth = True
+        converge(stage, trial, sample[:size], 1, 2)
+        if surplus(stage, trial, sample[:size]) < -1.5 * trial.cost - min(stage.tally.pair_energy, size):
+            continue
+        heir: Cluster = stage.clusters[larger]
+        hand_over(stage, smaller, larger)
+        members = stage.scratch.members[: list_members(stage, larger)]
+        copy_rows(trial.pose, heir.pose)
+        copy_rows(trial.frames, heir.frames)
+        heir.noise, heir.changed, heir.tested_at = trial.noise, True, both if leaves_depth_free(stage) else 0
+        converge(stage, heir, members, 1, 2 * ROUNDS)
+        goal = stage.tally.energy + heir.noise.bent * LEFT_OVER * heir.noise.misfit_signal / 2
+        goal += 0.0 if leaves_depth_free(stage) else stage.clusters[smaller].search  # any cut gains by luck
+        terms = settle(stage, ROUNDS, goal, heir.cost)
+        if total(terms) < goal and both - heir.count <= 2 + both // 50:  # or else that is no pose for both
+            save(stage, state, terms)
+            converge_all(stage, state)
+            return True
+        copy_state(state, 1, 0)
+    return False
+
+
+@kernel
+def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
+    """Share the cluster's matches out among the others that come near them.
+
+    It is no pose of its own unless it beats theirs, as they stand, by more than a search among their residuals
+    would by luck. Where those are correlated, luck goes further. A cloud round a far tighter pose must also beat
+    the skirt, whose shape is only a guess, by a nat a match.
+    """
+    cluster: Cluster = stage.clusters[label]
+    variance, wanted, core, correlation = variance_of(cluster), False, 0, 1.0
+    for other in range(1, stage.tally.slots):
+        heir: Cluster = stage.clusters[other]
+        if other != label and heir.count and (_unmatched(cluster) or _unmatched(heir)):
+            members = stage.scratch.members[: list_members(stage, label)]
+            remoteness = remoteness_of(stage, members, heir, variance)
+            if remoteness < math.log(2 * FARTHEST_INLIER):
+                looser = variance > NEAREST_MISS**2 * variance_of(heir)
+                core = other if looser and remoteness < math.log(NEAREST_MISS) else core
+                heir.changed = wanted = True
+                if heir.count > cluster.count:
+                    members = stage.scratch.members[: list_members(stage, other)]
+                    enter(stage, heir, members)
+                    effect = local_correlation(setup_of(stage, heir), stage.fit, heir.noise, stage.points, members)
+                    correlation = max(correlation, effect)
+    if not wanted:
+        return False
+    luck = correlation * (cluster.search + cluster.cost) - cluster.cost + (cluster.count if core else 0)
+    hand_over(stage, label, -core)
+    for other in range(1, stage.tally.slots):
+        if stage.clusters[other].count and stage.clusters[other].changed:
+            claim(stage, other, 0.0)
+            if core:
+                claim(stage, other, 0.0)  # now with the band of its new near misses
+    terms = energy_terms(stage)
+    if total(terms) < stage.tally.energy + luck:
+        save(stage, state, terms)
+        converge_all(stage, state)
+    elif core:
+        judge(stage, state, math.inf)
+    else:
+        copy_state(state, 1, 0)
+    return not cluster.count
+
+
+@kernel
+def try_mergers(stage: Stage, state: Labelling, label: int) -> bool:
+    """With the few clusters whose poses come nearest to its matches."""
+    cluster: Cluster = stage.clusters[label]
+    setup, tried = setup_of(stage, cluster), -math.inf
+    variance = variance_of(cluster)
+    for _ in range(3):
+        members, nearest = stage.scratch.members[: list_members(stage, label)], 0
+        least = math.log(FARTHEST_INLIER**2) if setup.constraints == setup.dst_dimension else math.inf
+        for other in range(1, stage.tally.slots):
+            if other != label and stage.clusters[other].count >= cluster.count:
+                remoteness = remoteness_of(stage, members, stage.clusters[other], variance)
+                if tried < remoteness < least:
+                    nearest, least = other, remoteness
+        if not nearest:
+            return False
+        if (_unmatched(cluster) or _unmatched(stage.clusters[nearest])) and _try_merger(stage, state, label, nearest):
+            return True
+        tried = least
+    return False

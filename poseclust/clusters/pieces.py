@@ -1,0 +1,128 @@
+"""Moves that give one label to a whole piece of the field: the sites that its loose, or its tight, edges join.
+
+Single matches cannot cross to another cluster once both poses have bent towards what they hold. A piece can.
+"""
+
+import math
+
+from ..field.sites import LOOSE, TIGHT
+from ..kernels.algebra import total
+from ..kernels.constants import SAMPLE
+from ..kernels.jit import kernel
+from ..kernels.records import Array, Cluster
+from .coherence import leaves_depth_free
+from .mergers import remoteness_of
+from .refit import refit_plainly, start_afresh
+from .relabelling import judge, rescore
+from .score import energy_terms
+from .state import OUTLIER, Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, outliers, relabel
+
+_STRAYS = 2  # matches of another label in a piece, which can cross by themselves
+
+
+@kernel
+def _try_giving(stage: Stage, state: Labelling, piece: Array, label: int) -> bool:
+    """Give the piece's inliers to a cluster, and refit all that gain or lose by it."""
+    tally, hope = stage.tally, stage.clusters[label].cost / 2
+    for match in piece:
+        if stage.labels[match] > 0:
+            relabel(stage, int(match), label, 0.0)
+    for other in range(1, tally.slots):
+        cluster: Cluster = stage.clusters[other]
+        if other != label and cluster.count == state.clusters[1, other].count:
+            continue
+        if cluster.count <= stage.setups[0].minimal:
+            hand_over(stage, other, OUTLIER)
+            continue
+        smooth, members = cluster.noise.smooth, stage.scratch.members[: list_members(stage, other)]
+        if other == label and not cluster.tested_at and leaves_depth_free(stage):
+            start_afresh(stage, cluster, members)  # a blend of two motions leads to neither
+        refit_plainly(stage, cluster, members)
+        cluster.noise.smooth = smooth
+        rescore(stage, other)
+    if total(energy_terms(stage)) < tally.energy + hope:
+        return judge(stage, state, hope)
+    copy_state(state, 1, 0)
+    return False
+
+
+@kernel
+def try_parting(stage: Stage, state: Labelling, piece: Array, parent: int) -> bool:
+    """Make a new cluster of a part of one."""
+    label = free_slot(stage)
+    if not label:
+        return False
+    stage.clusters[label], stage.tally.slots = stage.clusters[parent], max(stage.tally.slots, label + 1)
+    cluster: Cluster = stage.clusters[label]
+    empty(cluster)
+    cluster.tested_at, cluster.compared_at, cluster.noise.smooth = 0, 0, False
+    return _try_giving(stage, state, piece, label)
+
+
+@kernel
+def _two_commonest(stage: Stage, piece: Array) -> tuple[int, int, int, int]:
+    """The cluster with most inliers in the piece, and their number; then the same for the next."""
+    first = second = most = next_most = 0
+    for label in range(1, stage.tally.slots):
+        held = 0
+        for match in piece[: len(piece) * (stage.clusters[label].count > 0)]:
+            held += stage.labels[match] == label
+        if held > most:
+            first, most, second, next_most = label, held, first, most
+        elif held > next_most:
+            second, next_most = label, held
+    return first, most, second, next_most
+
+
+@kernel
+def _regroup(stage: Stage, state: Labelling, piece: Array) -> bool:
+    """Give the piece to either cluster that shares it; or else to the nearest other one, or to a new one."""
+    first, most, second, next_most = _two_commonest(stage, piece)
+    shared = next_most > _STRAYS
+    if most + next_most <= stage.setups[0].minimal:
+        return False
+    if shared and (_try_giving(stage, state, piece, first) or _try_giving(stage, state, piece, second)):
+        return True
+    if stage.clusters[first].count - most <= _STRAYS:
+        return False
+    nearest, least = 0, math.inf
+    for label in range(1, stage.tally.slots):
+        if stage.clusters[label].count and label != first and not (shared and label == second):
+            remoteness = remoteness_of(stage, piece, stage.clusters[label], 0.0)
+            if remoteness < least:
+                nearest, least = label, remoteness
+    return (nearest > 0 and _try_giving(stage, state, piece, nearest)) or try_parting(stage, state, piece, first)
+
+
+@kernel
+def _fill_piece(stage: Stage, seed: int, bond: int, seen: Array) -> int:
+    """List the sites that bonds this strong join to `seed`, mark them as seen, and return their number."""
+    piece = stage.scratch.piece
+    piece[0], seen[seed], count, head = seed, bond, 1, 0
+    while head < count:
+        site = piece[head]
+        head += 1
+        for edge in range(stage.starts[site], stage.starts[site + 1]):
+            other = stage.adjacent[edge]
+            if (stage.bonds[edge] >= bond) & (seen[other] != bond):
+                piece[count], seen[other] = other, bond
+                count += 1
+    return count
+
+
+@kernel
+def regroup_pieces(stage: Stage, state: Labelling) -> bool:
+    """Try each loose piece, and then each tight one that is clearly less than that. Returns whether E fell."""
+    sites, seen, sizes, changed = len(stage.starts) - 2, stage.scratch.promise, stage.scratch.piece_sizes, False
+    if sites > 2 * SAMPLE or outliers(stage.tally) == len(stage.labels):
+        return False
+    for site in range(sites):
+        seen[site], sizes[site] = 0, 2 * sites
+    for bond in range(LOOSE, TIGHT + 1):
+        for seed in range(sites):
+            piece = stage.scratch.piece[: 0 if seen[seed] == bond else _fill_piece(stage, seed, bond, seen)]
+            if stage.setups[0].minimal < len(piece) < 0.9 * sizes[seed]:
+                for site in piece:
+                    sizes[site] = len(piece)
+                changed |= _regroup(stage, state, piece)
+    return changed
