@@ -117,6 +117,9 @@ def refit(stage: Stage, cluster: Cluster, members: Array, stride: int, inertia: 
         return COLLAPSED
     squares = fit.squares if noise.bent else max(fit.squares - fall, 1e-4 * fit.squares)
     learnt = (squares + inertia * variance) / (spare + inertia)
+    if noise.bent and fall > 2 * SETTLED * setup.freedom * variance:
+        # The misfit must first follow the pose, or its lag would pass for uneven noise.
+        learn_smooth(setup, fit, noise, stage.points, members, False)
     if noise.smooth:
         learnt *= learn_smooth(setup, fit, noise, stage.points, members, True)
     noise.log_volume = fit.log_volumes / used

@@ -139,9 +139,12 @@ def rescore(stage: Stage, label: int) -> None:
 
 
 @kernel
-def _step(stage: Stage) -> bool:
-    """Refit and relabel the changed clusters once, and drop those that collapse. Returns whether any still moves."""
-    moving = False
+def _step(stage: Stage) -> tuple[bool, bool]:
+    """Refit and relabel the changed clusters once, and drop those that collapse.
+
+    Returns whether any still moves, and whether any has gained or lost so many matches that it may yet collapse.
+    """
+    moving = jumped = False
     for label in range(1, stage.tally.slots):
         cluster: Cluster = stage.clusters[label]
         if cluster.changed and cluster.count + cluster.misses:
@@ -153,9 +156,10 @@ def _step(stage: Stage) -> bool:
                 hand_over(stage, label, OUTLIER)
             else:
                 claim(stage, label, 0.0)
+                jumped |= 4 * abs(cluster.count - len(members)) > len(members)
     for label in range(1, stage.tally.slots):
         moving |= stage.clusters[label].changed and stage.clusters[label].count > 0
-    return moving
+    return moving, jumped
 
 
 @kernel
@@ -180,11 +184,11 @@ def settle(stage: Stage, rounds: int, goal: float, hope: float) -> Vec:
     `hope` is the most that E may yet fall after the first round; later, it is twice the last round's fall.
     """
     terms, last = ZERO, math.inf
-    for turn in range(rounds):
-        moving = _step(stage)
+    for turn in range(rounds + ROUNDS):
+        moving, jumped = _step(stage)
         terms = energy_terms(stage)
         excess = total(terms) - goal
-        if not (moving and 0 < excess < (2 * (last - excess) if turn else hope)):
+        if not (moving and (jumped or (excess > 0 and turn + 1 < rounds)) and excess < (2 * (last - excess) if turn else hope)):
             break
         last = excess
     return energy_terms(stage) if total(terms) < goal and _drop_background(stage) else terms
