@@ -159,7 +159,7 @@ def search_poses(
         clustered = bool(search.ranking)
         poses, slots, thin = _poses(request, search, most)
         # Mirrored matches fit an upright pose along the mirror's axis, so a thin or weak cluster is suspect too.
-        weak = any(_is_weak(pose, request) for pose in poses)
+        weak = bool(poses) and _is_weak(poses[0], request)
         if (thin or weak or (explain and not poses)) and _mirror_fits(request, problem, poses):
             poses, slots, reason = (
                 [],

@@ -12,6 +12,7 @@ from ..bayes.layout import GENERAL, PLANAR, ROTATION, layout_of, with_free_epipo
 from ..field.snapshot import Snapshot
 from ..kernels.buffers import Matches
 from ..kernels.records import Array
+from ..models.gaussian import Gaussian
 from ..models.rays import FOCAL_SIGMA
 from ..results import Pose
 from .arguments import Request
@@ -73,11 +74,17 @@ def _calibrated(pose: Pose, members: Matches) -> Pose:
     return replace(pose, pose_class=pose_class, gaussian=gaussian, lens=lens, twin=twin)
 
 
-def _with_second_motion(pose: Pose, members: Matches, noise: float) -> Pose:
-    """The likelier of the two motions that explain a plane, with the other as its twin."""
+def _with_second_motion(pose: Pose, members: Matches, noise: float, plane: Gaussian) -> Pose:
+    """The likelier of the two motions that explain a plane, with the other as its twin.
+
+    They are fitted to the plane's own images, which heed both equations of a match. One alone may blur the two.
+    """
+    assert pose.pose_class.planar is not None
     fitter = Fitter(pose.pose_class, members, False).with_noise(noise, pose.gaussian.dst)
-    fits = fitter.run(pose.gaussian), fitter.run(pose.gaussian, flip=True)
-    raw = pose, replace(pose, gaussian=fits[1].gaussian)
+    exact = fitter._replace(matches=fitter.matches._replace(dst=pose.pose_class.planar.images(plane, members.src)))
+    first = exact.run(pose.gaussian).gaussian
+    raw = replace(pose, gaussian=first), replace(pose, gaussian=exact.run(first, flip=True).gaussian)
+    fits = [fitter.run(each.gaussian, 0) for each in raw]
     own, other = (_calibrated(each, members) for each in raw)
     direction, std = own.parameters["translation"]
     if not np.linalg.norm(direction - other.translation) > max(_SAME, 0.1 * float(np.linalg.norm(std))):
@@ -116,7 +123,7 @@ def concluded(pose: Pose, request: Request, members: Matches) -> Pose:
     if not pose_class.turning:
         return replace(pose, gaussian=with_free_epipole(pose_class, pose.gaussian, simpler.gaussian))
     if pose.layout == PLANAR:
-        pose = _with_second_motion(pose, held, noise)
+        pose = _with_second_motion(pose, held, noise, simpler.gaussian)
         return _with_free_focal(pose) if pose_class.extras else pose
     own = _calibrated(pose, members)
     turn = _calibrated(replace(pose, pose_class=pose_class.turning, gaussian=simpler.gaussian), members)

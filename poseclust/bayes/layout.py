@@ -62,7 +62,7 @@ def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
         kept = max(count - 3 - count // 30, int((misses < reach * plane.noise).sum()))
         held = matches.take(misses.argsort()[:kept])
         plane = Fitter(homography, held, True, 0.0).run()
-        if plane.noise > 20 * noise + 1e-3 * spread:  # no trimming will mend that
+        if plane.noise > 5 * noise + 1e-3 * spread:  # no trimming will mend that
             break
     if not explains(homography, plane, pose_class, noise):
         return Layout(GENERAL)

@@ -228,6 +228,10 @@ def fit_matches(
             bent, model.bent = model.bent, False  # the pose is the best of its class, whatever misfit is left
             descent = _descend(setup, fit, task, points, members, rows, centre, posterior.pose)
             model.bent, model.variance = bent, model.variance if bent else descent.noise
+            if bent:  # the misfit follows the pose, which is no fall in the noise
+                cost = model.smooth_cost
+                learn_smooth(setup, fit, model, points, members, False)
+                model.smooth_cost = cost
         inflation = allow_for_correlation(setup, fit, model, points, members, posterior)
         if model.smooth_cost or inflation > 1:
             inflation *= min(model.variance / descent.noise, 1.0) if model.bent and task.noise_count < math.inf else 1.0

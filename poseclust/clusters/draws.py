@@ -157,7 +157,9 @@ def draw_from_outliers(stage: Stage, state: Labelling, lazy: bool, most: int) ->
         label = free_slot(stage)
         rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
         needed = draws_needed(minimal, max(fewest_wanted(stage, lazy), 2.0 * minimal + 1), len(rest))
-        if not label or len(rest) <= minimal or spent >= min(needed, most):
+        # Few draws find only a body that holds half of the outliers, and among many that one has neighbours.
+        futile = leaves_depth_free(stage) and most <= FEW_DRAWS and len(rest) > BLOCK // 2
+        if futile or not label or len(rest) <= minimal or spent >= min(needed, most):
             break
         # The batches double, so that an easy pose is found early, and a good draw is seldom hidden by a lucky one.
         draws = min(max(spent, FEW_DRAWS // 8), 8 * FEW_DRAWS)

@@ -67,4 +67,4 @@ def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall:
     stage.tally.slots = max(stage.tally.slots, label + 1)
     claim(stage, label, promised)
     label_cost(stage)
-    return judge(stage, state, max(cluster.cost, fall)) and cluster.count > 0
+    return judge(stage, state, math.inf) and cluster.count > 0

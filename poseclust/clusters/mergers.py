@@ -6,7 +6,7 @@ from ..bayes.correlation import local_correlation
 from ..bayes.noise import standardise
 from ..kernels.algebra import copy_rows, log, total
 from ..kernels.blocks import load_members
-from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, ROUNDS
+from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, ROUNDS, SLABS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .coherence import leaves_depth_free
@@ -69,7 +69,7 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
         heir.noise, heir.changed, heir.tested_at = trial.noise, True, both if leaves_depth_free(stage) else 0
         converge(stage, heir, members, 1, 2 * ROUNDS)
         goal = stage.tally.energy + heir.noise.bent * LEFT_OVER * heir.noise.misfit_signal / 2
-        goal += 0.0 if leaves_depth_free(stage) else stage.clusters[smaller].search  # any cut gains by luck
+        goal += 0.0 if leaves_depth_free(stage) else log(float(SLABS * both))  # by which the best cut gains by luck
         terms = settle(stage, ROUNDS, goal, heir.cost)
         if total(terms) < goal and both - heir.count <= 2 + both // 50:  # or else that is no pose for both
             save(stage, state, terms)

@@ -10,7 +10,6 @@ from ..kernels.algebra import total
 from ..kernels.constants import SAMPLE
 from ..kernels.jit import kernel
 from ..kernels.records import Array, Cluster
-from .coherence import leaves_depth_free
 from .mergers import remoteness_of
 from .refit import refit_plainly, start_afresh
 from .relabelling import judge, rescore
@@ -35,8 +34,8 @@ def _try_giving(stage: Stage, state: Labelling, piece: Array, label: int) -> boo
             hand_over(stage, other, OUTLIER)
             continue
         smooth, members = cluster.noise.smooth, stage.scratch.members[: list_members(stage, other)]
-        if other == label and not cluster.tested_at and leaves_depth_free(stage):
-            start_afresh(stage, cluster, members)  # a blend of two motions leads to neither
+        if other == label and not cluster.tested_at and stage.setups[0].twin:
+            start_afresh(stage, cluster, members)  # where there are several minima, a blend may lead to any
         refit_plainly(stage, cluster, members)
         cluster.noise.smooth = smooth
         rescore(stage, other)

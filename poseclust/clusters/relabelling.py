@@ -188,7 +188,11 @@ def settle(stage: Stage, rounds: int, goal: float, hope: float) -> Vec:
         moving, jumped = _step(stage)
         terms = energy_terms(stage)
         excess = total(terms) - goal
-        if not (moving and (jumped or (excess > 0 and turn + 1 < rounds)) and excess < (2 * (last - excess) if turn else hope)):
+        if not (
+            moving
+            and (jumped or (excess > 0 and turn + 1 < rounds))
+            and excess < (2 * (last - excess) if turn else hope)
+        ):
             break
         last = excess
     return energy_terms(stage) if total(terms) < goal and _drop_background(stage) else terms

@@ -12,14 +12,16 @@ _COOLING = 30  # sweeps from hot to frozen; more sweeps than this anneal again
 _COOL = 0.05  # the last warm sweep's share of the first one's heat
 
 
-def anneal(mrf: MRF, sites: Sites, sweep: Callable[[float, int], Vec]) -> list[Vec]:
+def anneal(mrf: MRF, sites: Sites, sweep: Callable[[float, int], Vec], icm_sweeps: int) -> list[Vec]:
     """Cool from a heat at which sites leave their clusters freely, end as ICM, and keep the best frozen state.
 
-    `sweep(heat, turn)` visits every site. Returns each sweep's change in U by term.
+    That of plain ICM is one of them. `sweep(heat, turn)` visits every site.
+    Returns each sweep's change in U by term.
     """
     sweeps, poses, changes = mrf.sweeps or _COOLING, sites.poses["pose"], list[Vec]()
     hottest = 0.25 * sites.starts[-2] / len(poses) * mrf.pair_weight * min(mrf.truncation, 1e3)
-    best, best_change = poses.copy(), np.zeros(3)
+    start, best_change = poses.copy(), np.sum([sweep(0.0, 0) for _ in range(icm_sweeps)], axis=0)
+    best, poses[:] = poses.copy(), start
     for turns in np.array_split(np.arange(sweeps), max(sweeps // _COOLING, 1)):
         heats, warm = np.zeros(len(turns)), 2 * len(turns) // 3
         heats[:warm] = hottest * np.geomspace(1, _COOL, warm)

@@ -1,6 +1,7 @@
 """How one field is laid out: which matches are sites, where each looks for neighbours, and what is suggested to it."""
 
 import math
+import statistics
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +31,7 @@ def leaves_of(points: Array, size: int, zooms: Array, candidates: int = CANDIDAT
     from scipy.spatial import cKDTree
 
     axes = [axis for axis in range(6) if axis % 3 < 2 or points[axis, :size].any()]
-    joint = points[axes, :size].T * np.repeat([1, 1 / np.median(zooms[:256])], 3)[axes]
+    joint = points[axes, :size].T * np.repeat([1, 1 / statistics.median(zooms[:255].tolist())], 3)[axes]
     count = 1 << math.ceil(math.log2(size / LEAF))
     visit = cKDTree(joint, leafsize=-(-size // count), compact_nodes=False).indices
     bounds = np.arange(count + 1) * size // count

@@ -49,11 +49,11 @@ def _step_by_step(problem: Problem, sites: Sites, plan: Plan, steps: int) -> Fie
         return tuple(np.sum(parts, axis=0))
 
     in_chunks(lambda first, last: take(steps & (NEIGHBOURS | HYPOTHESES), first, last), count, _CHUNK)
-    variance, sweeps = take(LINK, 0, 0)[0], options.mrf.sweeps
+    variance, sweeps = take(LINK, 0, 0)[0], _ICM_SWEEPS if options.mrf.sweeps is None else options.mrf.sweeps
     if options.anneal and sweeps != 0:
-        changes = anneal(options.mrf, sites, sweep)
+        changes = anneal(options.mrf, sites, sweep, sweeps)
     else:
-        changes = [sweep(0.0, 0) for _ in range(_ICM_SWEEPS if sweeps is None else sweeps)]
+        changes = [sweep(0.0, 0) for _ in range(sweeps)]
     terms = np.sum(in_chunks(lambda first, last: take(CUT, first, last)[2], count, _CHUNK), axis=0)
     return Field(sites, variance, plan.zooms, tuple(terms), changes)
 

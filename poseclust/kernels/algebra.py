@@ -116,6 +116,8 @@ def weakest_axis(symmetric: Mat) -> Vec:
     power = cofactors(blend(symmetric, IDENTITY, 1e-14 * trace(symmetric)))
     for _ in range(12):
         power = blend(ZEROS, power, 1 / trace(power))
+        if inner(power, power) > 1 - 1e-14:  # of rank one
+            break
         power = times_transpose(power, power)
     row = 0 if power[0][0] > power[1][1] else 1
     return unit(power[row if power[row][row] > power[2][2] else 2])

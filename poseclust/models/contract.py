@@ -202,6 +202,10 @@ class PoseClass(ABC):
         """Prepared src and dst points, as the matrix takes them."""
         return matches.src, matches.dst
 
+    def images(self, gaussian: Gaussian, src: Array) -> Array:
+        """For a class that maps points: where a pose sends prepared src points, as prepared dst points."""
+        return gaussian.mapped(src)
+
     def turned(self, gaussian: Gaussian, lens: Camera | None, back: bool = False) -> Gaussian:
         """From the cameras' own axes to those that their matches were prepared in, or `back`."""
         return gaussian

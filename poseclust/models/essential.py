@@ -64,7 +64,7 @@ _FAR = 3e-3  # radians of parallax below which noise may put a point behind a ca
 _PIXEL = 1e-3  # radians, for a usual camera
 _LEEWAY = 0.02  # radians by which noise may put a match beyond its ray's far end, through a wide lens: a few pixels
 _START_DRAWS = 64  # most samples of a small patch are clean but so noisy that they lead to a wrong minimum
-_START_MATCHES = 16 * _START_DRAWS  # so the draws are fewer as the patch is larger than this allows
+_START_MATCHES = 8 * _START_DRAWS  # so the draws are fewer as the patch is larger than this allows
 _START_FLOOR = 1e-7  # squared spreads: a smaller residual counts no more, so that a sample's own count little
 _BEHIND = 4.0  # a match behind a camera counts like one that misses by e^2 times as much
 

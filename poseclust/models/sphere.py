@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..inputs.camera import Camera
-from ..inputs.sphere import from_disc
+from ..inputs.sphere import from_disc, to_disc
 from ..kernels.algebra import (
     IDENTITY,
     ZERO,
@@ -205,6 +205,9 @@ class OnSphere(PoseClass):
 
     def sides(self, matches: Matches) -> tuple[Array, Array]:
         return from_disc(matches.src) if self.src_dimension == 2 else matches.src, from_disc(matches.dst)
+
+    def images(self, gaussian: Gaussian, src: Array) -> Array:
+        return to_disc(gaussian.image(self.sides(Matches(src, src))[0])[0])
 
     def turned(self, gaussian: Gaussian, lens: Camera | None, back: bool = False) -> Gaussian:
         assert lens is not None and lens.turn is not None

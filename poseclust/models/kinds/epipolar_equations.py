@@ -2,13 +2,16 @@
 
 import math
 
-from ...kernels.algebra import ZEROS, Mat, blend, dot, inner, set_column, times, uniform
+import numpy as np
+
+from ...kernels.algebra import ZEROS, Mat, add_outer, blend, dot, inner, set_column, times
 from ...kernels.constants import ROUNDS
 from ...kernels.jit import entry, kernel
 from ...kernels.linear import factorise, solve_lower, solve_upper
 from ...kernels.records import Array, Fit, Setup
 from ..parts import homogeneous, store_planar
 
+_ARBITRARY = np.sin(np.arange(81.0) ** 2).reshape(9, 9)  # rows that no equations span
 _USUAL_DISTANCE = 12.0  # squared, between an equation and the rest; its mean is 9
 
 
@@ -24,18 +27,15 @@ def null_space(fit: Fit, count: int) -> None:
     for row in range(9):
         if row < count:
             src, dst = homogeneous(fit.block.src, fit.picks[row]), homogeneous(fit.block.dst, fit.picks[row])
-            for axis in range(3):
-                rows[row, 3 * axis], rows[row, 3 * axis + 1], rows[row, 3 * axis + 2] = times(src, dst[axis])
+            given = add_outer(ZEROS, dst, src)
         else:
-            for col in range(9):
-                rows[row, col] = uniform(9 * row + col) - 0.5
-        for earlier in range(row):
-            overlap = inner(row_as_matrix(rows[row]), row_as_matrix(rows[earlier]))
-            for col in range(9):
-                rows[row, col] -= overlap * rows[earlier, col]
-        factor = 1 / math.sqrt(inner(row_as_matrix(rows[row]), row_as_matrix(rows[row])) + 1e-300)
-        for col in range(9):
-            rows[row, col] *= factor
+            given = row_as_matrix(_ARBITRARY[row])
+        rest = given
+        for earlier in range(row):  # each overlap is of the row as given, so none waits for the last
+            rest = blend(rest, row_as_matrix(rows[earlier]), -inner(given, row_as_matrix(rows[earlier])))
+        rest = blend(ZEROS, rest, 1 / math.sqrt(inner(rest, rest) + 1e-300))
+        for axis in range(3):
+            rows[row, 3 * axis], rows[row, 3 * axis + 1], rows[row, 3 * axis + 2] = rest[axis]
 
 
 @kernel
