@@ -61,6 +61,16 @@ def _poselib(model, src, dst, threshold, camera):
     return found, _rows(report["inliers"])
 
 
+def _superansac(function, src, dst, threshold, camera):
+    """With uniform sampling, as its default expects the best matches first."""
+    import pysuperansac
+
+    settings, corner = pysuperansac.RANSACSettings(), np.r_[src.max(axis=0), dst.max(axis=0)]
+    settings.inlier_threshold, settings.sampler = threshold, pysuperansac.SamplerType.Uniform
+    matrix, rows, *_ = getattr(pysuperansac, function)(np.c_[src, dst].astype(float), corner, config=settings)
+    return matrix if rows else None, np.array(rows, int)
+
+
 def _open3d(src, dst, threshold, camera):
     """With the checks and the 100,000 draws of Open3D's own tutorial."""
     import open3d
@@ -108,6 +118,9 @@ PEERS = {
 if find_spec("poselib"):
     for _key in (("homography", 2), ("fundamental", 2), ("pnp", 3)):
         PEERS[_key]["PoseLib"] = partial(_poselib, _key[0])
+if find_spec("pysuperansac"):
+    PEERS["homography", 2]["SupeRANSAC"] = partial(_superansac, "estimateHomography")
+    PEERS["fundamental", 2]["SupeRANSAC"] = partial(_superansac, "estimateFundamentalMatrix")
 if find_spec("open3d"):
     PEERS["rigid", 3]["Open3D"] = _open3d
 for _kind in CLASSES:  # a class that no peer offers is timed against the narrowest one that holds it

@@ -54,7 +54,7 @@ class BadCoordinate(ValueError):
 
 
 @cache
-def _setup_for(pose_class: PoseClass, reflection: bool) -> Array:
+def setup_in_own_units(pose_class: PoseClass, reflection: bool) -> Array:
     setups = Setup.zeros()
     pose_class.describe(setups[0])
     setups["reflection"], setups["frames"][0, :, 3] = reflection, 1
@@ -123,7 +123,7 @@ class Fitter(NamedTuple):
             write_covariances(points, matches.precisions)
         rows, centre = (_NO_ROWS, _NO_CENTRE) if self.constraints is None else map(padded, self.constraints)
         posteriors = Posterior.zeros()
-        setups, members = _setup_for(self.pose_class, self.reflection), np.empty(count, np.uint32)
+        setups, members = setup_in_own_units(self.pose_class, self.reflection), np.empty(count, np.uint32)
         report = fit_matches(setups, fits, tasks, matches.src, matches.dst, points, members, rows, centre, posteriors)
         if report[0] < 0:
             raise BadCoordinate

@@ -31,6 +31,7 @@ def _exercise(pose_class: "PoseClass") -> None:
 
     from .. import filter_matches, find_pose, find_poses, fit_pose
     from ..bayes.fit import METHODS
+    from ..bayes.minimal import matrices_through
 
     rng, model = np.random.default_rng(0), pose_class.name
     options: dict[str, Any] = {"camera": CAMERA} if pose_class.needs_camera else {}
@@ -44,6 +45,8 @@ def _exercise(pose_class: "PoseClass") -> None:
     find_pose(src, dst, model, **options)
     for method in METHODS if pose_class.perspective else METHODS[:1]:
         fit_pose(src[:count], dst[:count], model, method=method, **options)
+    if not pose_class.maps_points:
+        matrices_through(pose_class, src[: pose_class.minimal], dst[: pose_class.minimal])
     if pose_class.distorted:
         fit_pose(src[:count], dst[:count], model, camera=CAMERA, distortion="radial")
     if pose_class.spherical:

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from ..bayes.noise import standardise
-from ..kernels.algebra import column, dot, exp, log, minus, set_column
+from ..kernels.algebra import column, dot, exp, log, minus, set_column, uniform
 from ..kernels.blocks import load_members
 from ..kernels.constants import COPY_SIGMAS, COPY_SPREADS, DECISIVE_ODDS, FARTHEST_INLIER, PAIRINGS
 from ..kernels.jit import kernel
@@ -78,10 +80,36 @@ def _octave_holding(octaves: Array, wanted: int) -> tuple[int, int]:
 
 
 @kernel
-def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int) -> tuple[float, int]:
+def _slot_of(points: Array, table: Array, source: int, target: int) -> int:
+    """Where a hash table of matches, each plus one, holds one with that src and that dst point, or else a zero."""
+    src, dst = column(points, SRC, source), column(points, DST, target)
+    slot = int(uniform(int(np.float64(abs(src[0] + math.pi * dst[1])).view(np.int64))) * len(table))
+    while table[slot] and (column(points, SRC, table[slot] - 1), column(points, DST, table[slot] - 1)) != (src, dst):
+        slot = (slot + 1) % len(table)
+    return slot
+
+
+@kernel
+def _hash_members(stage: Stage, members: Array, table: Array) -> None:
+    """Where points recur, as when all are matched to all, a random pair may be one of the cluster's own matches."""
+    for slot in range(len(table)):
+        table[slot] = 0
+    for match in members[: len(table) // 2]:
+        table[_slot_of(stage.points, table, int(match), int(match))] = match + 1
+
+
+@kernel
+def _is_own(stage: Stage, own: Array, targets: Array, index: int, shift: int) -> bool:
+    source = targets[(index + shift) % len(targets)]
+    return own[_slot_of(stage.points, own, int(source), int(targets[index]))] > 0
+
+
+@kernel
+def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array, most: int) -> tuple[float, int]:
     """The mean of exp(gain) over src and dst points of different matches, and how many pairs it took.
 
-    It is at most 1 if the background is right, and far more if the pose only lays clumps or grids on each other.
+    Pairs in the table of its `own` matches are left out. The mean is at most 1 if the background is right, and far
+    more if the pose only lays clumps or grids on each other.
     """
     setup, block, size = setup_of(stage, cluster), stage.fit.block, len(pool)
     total, largest, fits, pairs, variance = 0.0, 0.0, 0, 0, cluster.noise.variance
@@ -92,14 +120,14 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, most: int)
     for first in range(0, min(size, most // 8), -(-size // blocks)):
         targets = pool[first : first - (-size // blocks)]
         count = load_members(block, stage.points, cluster.frames, targets, 0, 1)
-        for _ in range(min(count - 1, max(-(-most // size), 8))):
+        for shift in range(1, min(count, max(-(-most // size), 8) + 1)):
             _rotate_src(block, count)
             standardise(setup, cluster.pose, cluster.noise, block)
             pairs, near = pairs + count, 0
             for i in range(block.count):
                 near += block.square[i] < reach
             for i in range(count if near else 0):
-                if block.square[i] < reach:
+                if block.square[i] < reach and not _is_own(stage, own, targets, i, shift):
                     square = block.square[i] / variance
                     octaves[min(int(log(min(square, 1e30) + 1) / math.log(2)), len(octaves) - 1)] += 1
                     if square < FARTHEST_INLIER**2:
@@ -137,13 +165,14 @@ def log_odds(stage: Stage, label: int) -> float:
     for match in range(len(stage.labels)):
         pool[size] = match
         size += (stage.labels[match] == label) | (stage.labels[match] <= 0)
-    spare = max(count - setup.minimal, 0.0)
-    mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], PAIRINGS)
+    spare, own = max(count - setup.minimal, 0.0), stage.scratch.piece[: min(4 * cluster.count, len(stage.labels)) + 1]
+    _hash_members(stage, stage.scratch.members[: cluster.count], own)
+    mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], own, PAIRINGS)
     # So few pairs could hide this much: a few fits among them.
     hidden = (
         cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest - log(pairs / (2.0 * _LUCKY_PAIRS) + 1)
     )
     if pairs >= PAIRINGS and odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS:
-        mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], 16 * PAIRINGS)
+        mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], own, 16 * PAIRINGS)
     crowding = _crowding(stage, cluster, stage.scratch.members[: cluster.count], pairs)
     return odds - spare * log(max(mean, crowding, 1.0))

@@ -6,7 +6,7 @@ from ..bayes.correlation import local_correlation
 from ..bayes.noise import standardise
 from ..kernels.algebra import copy_rows, log, total
 from ..kernels.blocks import load_members
-from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, ROUNDS, SLABS
+from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, OPTION_COST, ROUNDS, SLABS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .coherence import leaves_depth_free
@@ -44,8 +44,17 @@ def _unmatched(cluster: Cluster) -> bool:
 
 
 @kernel
+def _allowance(stage: Stage, merged: Cluster) -> float:
+    """What two poses may gain over this one by taking up misfit that its smooth terms miss, or are too dear for."""
+    signal = merged.noise.misfit_signal / 2
+    left_over, paid = (LEFT_OVER * signal, signal - merged.noise.smooth_cost) if merged.noise.bent else (0.0, 0.0)
+    luck = merged.search + 2 * log(float(SLABS))  # of the best cut
+    return left_over + (0.0 if leaves_depth_free(stage) else max(luck - paid / 2, 0.0))
+
+
+@kernel
 def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
-    """One pose for both, with smooth misfit if it needs that. It is first tried on a sample of each."""
+    """One pose that holds nearly all of both, with smooth misfit if it needs that. It is first tried on a sample."""
     smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
     trial: Cluster = stage.clusters[-1]
     setup, sample = setup_of(stage, stage.clusters[larger]), stage.scratch.others
@@ -68,10 +77,11 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
         copy_rows(trial.frames, heir.frames)
         heir.noise, heir.changed, heir.tested_at = trial.noise, True, both if leaves_depth_free(stage) else 0
         converge(stage, heir, members, 1, 2 * ROUNDS)
-        goal = stage.tally.energy + heir.noise.bent * LEFT_OVER * heir.noise.misfit_signal / 2
-        goal += 0.0 if leaves_depth_free(stage) else log(float(SLABS * both))  # by which the best cut gains by luck
+        goal = stage.tally.energy + _allowance(stage, heir)
         terms = settle(stage, ROUNDS, goal, heir.cost)
-        if total(terms) < goal and both - heir.count <= 2 + both // 50:  # or else that is no pose for both
+        # Two that paid for no common border are no parts of one surface, though smooth terms can bridge the gap.
+        apart = terms[1] > stage.tally.pair_energy - OPTION_COST and not leaves_depth_free(stage)
+        if total(terms) < (stage.tally.energy if apart else goal) and both - heir.count <= 2 + both // 50:
             save(stage, state, terms)
             converge_all(stage, state)
             return True

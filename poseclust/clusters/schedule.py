@@ -87,11 +87,11 @@ def _visit_agreeing(search: Search) -> bool:
 
 
 def _visit_other_zooms(search: Search) -> None:
-    """Joint space weighs dst against src by a zoom. If the poses show another, or none showed, try again."""
+    """Joint space weighs dst against src by a zoom. If the poses show another, or none showed, try again and harder."""
     problem, neighbours = search.problem, search.problem.options.mrf.neighbours
-    for factor in OTHER_ZOOMS if problem.size > 4 * neighbours and problem.matches.scales is None else ():
+    for factor in (1.0, *OTHER_ZOOMS) if problem.size > 4 * neighbours and problem.matches.scales is None else ():
         if not search.ranking:
-            search.visit(Reach(problem.size, problem.zoom * factor))
+            search.visit(Reach(problem.size, problem.zoom * factor, thorough=True))
     if search.ranking and not problem.options.lazy and search.outliers > neighbours:
         shown = search.zoom()
         if not 1 / SAME_ZOOM < shown / search.field.zoom < SAME_ZOOM:

@@ -28,12 +28,13 @@ from ..models.contract import PoseClass, call_propose
 from .sites import AT_DST, AT_SRC
 
 _TOLERANCE = 2 * DRIFT  # a neighbour's vote halves when it is missed by this share of its distance from the site
-_MOST_GROUPS = {2: 2, 3: 8}  # of LANES proposals, by the dimension of src. The site moves mend what so few miss
+_MOST_GROUPS = 32  # of LANES proposals
+_FEW_GROUPS = {2: 2, 3: 8}  # by the dimension of src: enough where a third of the neighbours are true
 _SHARPNESS, _WEIGHT = 6, 7  # rows of `scratch.voters`
 
 
 @cache
-def picks_for(pose_class: PoseClass, neighbours: int, reflection: bool) -> Array:
+def picks_for(pose_class: PoseClass, neighbours: int, reflection: bool, thorough: bool) -> Array:
     """Groups of LANES proposals, an even number, which between them draw every sample of the neighbours or a spread.
 
     A row (a, b, c, hand) has proposal l draw on neighbours a + l, b + l and c + l.
@@ -47,7 +48,7 @@ def picks_for(pose_class: PoseClass, neighbours: int, reflection: bool) -> Array
         gaps = [(b, c) for b, c in combinations(range(1, neighbours), 2) if b <= min(c - b, neighbours - c)] or gaps
     starts = range(0, neighbours if pose_class.sample else 1, LANES)
     listed = [(a, (a + b) % neighbours, (a + c) % neighbours, hand) for b, c in gaps for a in starts for hand in hands]
-    count = min(len(listed) + len(listed) % 2, _MOST_GROUPS[pose_class.src_dimension])
+    count = min(len(listed) + len(listed) % 2, _MOST_GROUPS if thorough else _FEW_GROUPS[pose_class.src_dimension])
     return np.resize(np.array(listed, np.int64), (count, 4))
 
 

@@ -22,6 +22,7 @@ class Reach(NamedTuple):
     zoom: float = 0.0  # dst over src units in joint space; 0 takes it from the keypoints or the spreads
     tolerance: float = 0.0  # if set, neighbours are matches whose distances agree to within this
     noise: float = 0.0  # a squared error that a coarser field has shown, and that votes forgive
+    thorough: bool = False  # each site draws many more hypotheses
 
 
 def leaves_of(points: Array, size: int, zooms: Array, candidates: int = CANDIDATES) -> tuple[Array, Array]:

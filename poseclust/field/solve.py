@@ -71,7 +71,7 @@ def solve_field(problem: Problem, reach: Reach, carried: tuple[Array, ...] = ())
     if reach.tolerance:
         find_agreeing(problem, reach.tolerance, nearest)
         steps ^= NEIGHBOURS
-    picks = picks_for(problem.pose_class, neighbours, options.reflection)
+    picks = picks_for(problem.pose_class, neighbours, options.reflection, reach.thorough)
     plan = Plan(
         leaves, zooms, hints, picks, nearest, np.empty(size), problem.matches.binding, reach.noise, reach.tolerance
     )

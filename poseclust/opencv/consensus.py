@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..api import find_pose
+from ..bayes.minimal import matrices_through
 from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
+from ..models import lookup
 from ..results import Pose
 from .constants import LMEDS, RHO, USAC_PROSAC
 from .task import Answer, Task
@@ -17,6 +19,7 @@ _WIDE = 1e-3  # total variance, in normalised coordinates, above which a pose ma
 _SIGMAS = 4.0  # standard deviations of the noise in a threshold that suits it
 _STRAYS = 0.1  # the share of a mask that the engine may have left out of its fit
 _MOST_REFITS, _PROGRESS = 20, 0.99  # a refit must bring the median down to this share
+_DEPENDENT = 1e-9  # an equation with less than this share outside the span of the others adds nothing
 _MEDIANS, _LEAST_REACH = 2.5 * 1.4826, 1e-3  # how far LMEDS reaches in OpenCV
 _ASTRAY = 0.25  # a median distance over this share of the points' spread shows that most matches are wrong
 
@@ -27,6 +30,15 @@ def trusted(task: Task) -> Answer | None:
     rows = np.arange(len(task.src))
     pose = task.fit(rows)
     return None if pose is None else Answer(pose, rows)
+
+
+def all_solutions(model: str, src: Array, dst: Array) -> Array:
+    """The matrices of two views through a minimal set of matches; none if their equations leave more open."""
+    if np.isfinite([src, dst]).all():
+        before, after = (np.insert((side - side.mean(0)) / (side.std(0).max() or 1), 2, 1, 1) for side in (src, dst))
+        if np.linalg.matrix_rank((after[:, :, None] * before[:, None]).reshape(-1, 9), rtol=_DEPENDENT) == len(src):
+            return matrices_through(lookup(model, 2, 2), src, dst)
+    return np.empty((0, 3, 3))
 
 
 def _without_worst(task: Task, rows: Array) -> tuple[Pose | None, Array]:

@@ -10,7 +10,7 @@ from ..inputs.validation import as_floats
 from ..kernels.records import Array
 from ..results import Pose
 from .camera import rays_of
-from .consensus import robust
+from .consensus import all_solutions, robust
 from .constants import LMEDS, RANSAC
 from .conventions import like_opencv, mask_of, matched_points
 from .methods import USAC, from_params, is_params, usable
@@ -43,6 +43,8 @@ def _find(
     (src, first), (dst, second) = rays_of(*views[0], src), rays_of(*views[1], dst)
     if len(src) < _MINIMAL:
         return None, None
+    if len(src) == _MINIMAL and method not in USAC and len(solutions := all_solutions("essential", src, dst)):
+        return solutions.reshape(-1, 3), mask_of(_MINIMAL, slice(None), mask)
     focal = (first + second) / 2
     task = Task("essential", _MINIMAL, focal * src, focal * dst, _sampson, {"camera": np.diag([focal, focal, 1])})
     method = method if method == RANSAC or method in USAC else LMEDS  # OpenCV's reading of any other number
@@ -138,7 +140,7 @@ def findEssentialMat(points1: ArrayLike, points2: ArrayLike, *args: Any, **kwarg
     Returns
     -------
     E : (3, 3) ndarray or None
-        Of unit norm. For five matches it is one of their solutions.
+        Of unit norm. For five matches, (3 k, 3): their k solutions with the points in front, or one with a USAC flag.
     mask : (n, 1) uint8 ndarray or None
         On failure zeros; None with a USAC flag, `params` or fewer than five matches.
     """

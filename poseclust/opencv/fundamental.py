@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..kernels.records import Array
 from ..results import Pose
-from .consensus import robust, trusted
+from .consensus import all_solutions, robust, trusted
 from .constants import FM_7POINT, FM_8POINT, FM_LMEDS, FM_RANSAC
 from .conventions import like_opencv, mask_of, matched_points
 from .methods import USAC, check_method, from_params, is_params, usable
@@ -21,28 +21,6 @@ _LEAST_CORNER = float(np.finfo(np.float32).eps)  # OpenCV divides by f33 unless 
 
 def _scaled(matrix: Array) -> Array:
     return matrix / matrix[2, 2] if abs(matrix[2, 2]) > _LEAST_CORNER else matrix
-
-
-def _normalised(points: Array) -> tuple[Array, Array]:
-    """Homogeneous points about the origin with unit spread, and the matrix that put them there."""
-    centre = points.mean(axis=0)
-    spread = (points - centre).std() or 1.0
-    frame = np.array([[1, 0, -centre[0]], [0, 1, -centre[1]], [0, 0, spread]]) / spread
-    return np.column_stack([(points - centre) / spread, np.ones(len(points))]), frame
-
-
-def _seven_point(src: Array, dst: Array) -> list[Array]:
-    """Seven matches leave a pencil of matrices; the solutions are its one or three singular members."""
-    from scipy.linalg import eigvals
-
-    (src, src_frame), (dst, dst_frame) = _normalised(src), _normalised(dst)
-    _, strengths, directions = np.linalg.svd((dst[:, :, None] * src[:, None, :]).reshape(_MINIMAL, 9))
-    if not strengths[-1] > 1e-9 * strengths[0]:
-        return []
-    first, second = directions[_MINIMAL:].reshape(2, 3, 3)
-    roots = eigvals(first, second, homogeneous_eigvals=True).T
-    solutions = [dst_frame.T @ (b.real * first - a.real * second) @ src_frame for a, b in roots if not a.imag]
-    return [_scaled(matrix / np.linalg.norm(matrix)) for matrix in solutions if matrix.any()]
 
 
 def _residuals(pose: Pose, src: Array, dst: Array) -> tuple[Array, Array, Array]:
@@ -65,8 +43,7 @@ def _sampson(pose: Pose, src: Array, dst: Array) -> Array:
 def _estimate(src: Array, dst: Array, method: int, threshold: float, seed: int) -> tuple[Array | None, Any]:
     """The matrix and its inlier rows, or None twice."""
     if len(src) == _MINIMAL:
-        finite = np.isfinite([src, dst]).all()
-        solutions = _seven_point(src, dst)[: 1 if method in USAC else None] if finite else []
+        solutions = [_scaled(each) for each in all_solutions("fundamental", src, dst)[: 1 if method in USAC else None]]
         return (np.vstack(solutions), slice(None)) if solutions else (None, None)
     task = Task("fundamental", _MINIMAL, src, dst, _sampson if method in USAC else _in_either_image)
     if method == FM_8POINT:

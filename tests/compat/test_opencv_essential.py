@@ -102,9 +102,19 @@ def test_few_matches_give_a_matrix_that_holds_them(count, method):
         src, dst = views(count, 0, 0, seed=seed)
         matrix, mask = ours.findEssentialMat(src, dst, K, method)
         src, dst = rays(src, (K, None)), rays(dst, (K, None))
-        assert mask.all() and 800 * sampson(matrix, src, dst).max() < 0.01
+        assert mask.all() and all(800 * sampson(each, src, dst).max() < 0.01 for each in matrix.reshape(-1, 3, 3))
         if count > 5:
             assert_motion(matrix, src, dst, mask)
+
+
+@pytest.mark.parametrize("method", [cv2.RANSAC, cv2.LMEDS])
+def test_five_matches_stack_each_of_opencvs_solutions_that_has_the_points_in_front(method):
+    for seed in range(20):
+        src, dst = views(5, 0, seed=seed)
+        stack, theirs = (each.findEssentialMat(src, dst, K, method)[0].reshape(-1, 3, 3) for each in (ours, cv2))
+        ahead = np.array([cv2.recoverPose(each, src, dst, K, distanceThresh=1e9)[0] == 5 for each in theirs])
+        cosines = np.abs(stack.reshape(-1, 9) @ theirs.reshape(-1, 9).T)
+        assert ahead.any() and np.r_[cosines.max(axis=0)[ahead], cosines.max(axis=1)] == pytest.approx(1, abs=1e-5)
 
 
 @pytest.mark.parametrize(("count", "wrong"), [(10, 1), (14, 3), (20, 6)])

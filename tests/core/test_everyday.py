@@ -215,3 +215,42 @@ def test_the_filter_reaches_sparse_matches_and_keeps_no_small_chance_group():
     assert false == 0
     assert np.mean(np.array(kept)[:, :15]) > 0.9
     assert np.mean(np.array(kept)[:, 15:]) < 0.03
+
+
+@pytest.mark.parametrize("model", ["affine", "homography"])
+def test_a_zigzag_parts_into_its_four_walls(model):
+    right = 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        src = rng.uniform(0, 800, (600, 2))
+        dst = src + np.c_[0.06 * np.abs(src[:, 0] % 400 - 200), np.zeros(600)] + rng.normal(0, 0.5, src.shape)
+        right += agreement((src[:, 0] // 200).astype(int), find_poses(src, dst, model).labels) > 0.9
+    assert right >= 18
+
+
+def test_many_points_matched_to_one_are_no_pose():
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        src, dst = rng.uniform(0, 640, (2, 300, 2))
+        dst[:100] = dst[100:110].repeat(10, axis=0) + rng.normal(0, 0.2 * (seed % 2), (100, 2))
+        assert not find_poses(src, dst).poses
+
+
+def test_a_floor_laid_on_a_floor_does_not_beat_the_true_pose():
+    right = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        src, dst = rng.uniform(0, 3, (2, 2000, 3))
+        src[:500, 2], dst[:500, 2] = rng.normal(0, 0.02, (2, 500))
+        dst[-100:] = Rotation.from_euler("x", 40, degrees=True).apply(src[-100:]) + rng.normal(0, 0.03, (100, 3))
+        right += np.mean(find_pose(src, dst, "rigid").indices >= 1900) > 0.9
+    assert right >= 9
+
+
+@pytest.mark.parametrize(("model", "size", "count"), [("translation", 2, 40), ("rigid", 2, 15), ("rigid", 3, 30)])
+def test_points_matched_all_to_all_find_their_partners(model, size, count):
+    for seed in range(5):
+        scene = world(kind_of(model, size), each=count, noise=0.1, seed=seed)
+        i, j = np.indices((count, count)).reshape(2, -1)
+        found = find_pose(scene.src[i], scene.dst[j], model).indices
+        assert (i == j)[found].sum() == count >= 0.9 * len(found)  # two points may lie within the noise of each other

@@ -190,3 +190,11 @@ def test_labels_with_low_probability_are_the_ones_that_err():
     result = scene.find_poses()
     right = result.inliers == (scene.labels >= 0)
     assert right[result.probabilities > 0.9].mean() > 0.97 > 0.8 > right[result.probabilities < 0.7].mean()
+
+
+@every_class
+def test_annealing_never_ends_above_icm(kind):
+    for seed in range(3):
+        scene = world(kind, poses=2, each=20, outliers=20, seed=seed)
+        icm, annealed = (scene.find_poses(method=method, mrf=MRF(sweeps=4)) for method in ("icm", "anneal"))
+        assert annealed.energy.U["total"][-1] <= icm.energy.U["total"][-1] + 1e-6
