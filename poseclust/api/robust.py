@@ -88,7 +88,9 @@ def _poses(request: Request, search: Search, most: int | None) -> tuple[list[Pos
             pose_class, gaussian, noise * request.dst_unit, source, (labels == slot).nonzero()[0], odds, request.lens
         )
         pose.matrix, pose.src_share = pose_class.conventional(matrix), src_share  # the engine has the matrix at hand
-        stands = len(pose.indices) and (odds > 0 or 2 * search.counts[slot] >= untrimmed[slot])
+        stands = len(pose.indices) and (
+            odds > 0 or search.counts[slot] >= min(untrimmed[slot] / 2, 4 * pose_class.minimal)
+        )
         if (
             stands
             and (revised := _revised(pose, thin, request, problem))

@@ -6,7 +6,7 @@ from ..field.filter import coherent_sites
 from ..field.layout import Reach
 from ..field.problem import Problem
 from ..field.solve import solve_field
-from ..kernels.constants import COARSER, OTHER_ZOOMS, SAME_ZOOM
+from ..kernels.constants import CERTAINTY, COARSER, OTHER_ZOOMS, SAME_ZOOM
 from ..kernels.records import BLOCK, Array
 from . import schedule
 
@@ -38,8 +38,9 @@ def coherent(problem: Problem) -> Array:
     kept = _by_the_field(problem)
     if np.count_nonzero(kept) < BLOCK:
         search = schedule.run(problem)
-        kept &= bool(search.ranking)
-        for slot in search.ranking:
+        certain = [slot for slot in search.ranking if search.log_odds[slot] > CERTAINTY]
+        kept &= bool(certain)
+        for slot in certain:
             own = search.labels == slot
             if kept[own].mean() < 0.9:
                 kept |= own

@@ -83,6 +83,7 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
     tally.borders //= 2
     label_cost(stage)
     for label in range(1, tally.slots):
+        stage.clusters[label].compared_at *= not tally.borders  # which may now decide a merger
         if stage.clusters[label].count and (grown or tally.borders):
             claim(stage, label, stage.clusters[label].count * grown * 1.0)
     save(stage, state, settle(stage, 1, math.inf, 0.0))

@@ -114,6 +114,14 @@ def _visit_fields(search: Search) -> bool:
     return False
 
 
+def _may_be_in_parts(search: Search) -> bool:
+    """Whether a field of few sites has a border between clusters, or too few to show one. It charges too little."""
+    sites = len(search.field.sites.visit)
+    if len(search.ranking) < 2 or sites >= min(search.problem.size, SAMPLE // 2):
+        return False
+    return sites <= FIRST_SITES or search.state.tallies["borders"].item(0) > 0
+
+
 def run(problem: Problem) -> Search:
     """Cluster the matches. Unless the search is lazy, its last field has a site for each of them."""
     search = Search(problem)
@@ -125,6 +133,8 @@ def run(problem: Problem) -> Search:
             search.move(problem.size, draws=MOST_DRAWS)
         elif not problem.options.lazy and 4 * FIRST_SITES < search.outliers < problem.size // COARSER:
             search.visit_outliers()
+    if _may_be_in_parts(search):
+        search.visit(Reach(min(problem.size, SAMPLE // 2)))
     if search.active < min(problem.size, SAMPLE):
         search.move(min(problem.size, SAMPLE), seeding=False)
         if search.bent:  # that may be a crease, which the first matches were too few to show
