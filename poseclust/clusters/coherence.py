@@ -15,9 +15,10 @@ from ..kernels.records import Cluster
 from .state import GROUPS, Stage, variance_of, with_labels
 
 _FACTORS = 32  # probabilities whose product cannot underflow
-# By how many nearby matches have an inlier's label, and how many of those lie at its depth. One match is no layer.
-_SAME, _ALIKE = np.indices((NEARBY + 1, NEARBY + 1))
-_LAYER_COSTS = np.where(_ALIKE, OPACITY, 1.0) * np.log((np.maximum(_SAME, 2) + 0.5) / (_ALIKE + 0.5))
+# By whether a body can be seen through, how many nearby matches have an inlier's label, and how many of those lie at
+# its depth. One match is no layer.
+_THROUGH, _SAME, _ALIKE = np.indices((2, NEARBY + 1, NEARBY + 1))
+_LAYER_COSTS = np.where(_THROUGH | (_ALIKE == 0), 1, OPACITY) * np.log((np.maximum(_SAME, 2) + 0.5) / (_ALIKE + 0.5))
 
 
 @kernel
@@ -66,7 +67,7 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
         own = (stage.labels[other] == label) & (other != match)
         near = gaps[match, 1, rank] < cluster.stretch * gaps[match, 0, rank] + cluster.slack
         same, alike = same + own, alike + (own & near)
-    return _LAYER_COSTS[np.uint64(same), np.uint64(alike)] if same else cluster.solitude
+    return _LAYER_COSTS[int(cluster.see_through), np.uint64(same), np.uint64(alike)] if same else cluster.solitude
 
 
 @kernel

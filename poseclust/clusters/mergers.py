@@ -99,7 +99,6 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
     """
     cluster: Cluster = stage.clusters[label]
     variance, wanted, core, correlation = variance_of(cluster), False, 0, 1.0
-    heirs_larger = True
     for other in range(1, stage.tally.slots):
         heir: Cluster = stage.clusters[other]
         if other != label and heir.count and (_unmatched(cluster) or _unmatched(heir)):
@@ -109,8 +108,8 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
                 looser = variance > NEAREST_MISS**2 * variance_of(heir)
                 core = other if looser and remoteness < math.log(NEAREST_MISS) else core
                 heir.changed = wanted = True
-                heirs_larger &= heir.count > cluster.count
                 if heir.count > cluster.count:
+                    heir.see_through |= remoteness < 1  # it fits this one as it stands, so they are layers of one body
                     members = stage.scratch.members[: list_members(stage, other)]
                     enter(stage, heir, members)
                     effect = local_correlation(setup_of(stage, heir), stage.fit, heir.noise, stage.points, members)
@@ -125,8 +124,6 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
             if core:
                 claim(stage, other, 0.0)  # now with the band of its new near misses
     terms = energy_terms(stage)
-    if heirs_larger:  # layers that one pose fits as it stands are one body that can be seen through
-        luck += max(terms[1] - stage.tally.pair_energy, 0.0)
     if total(terms) < stage.tally.energy + luck:
         save(stage, state, terms)
         converge_all(stage, state)

@@ -24,6 +24,7 @@ from .refinement import (
     try_direction,
     try_narrower,
     try_near_misses,
+    try_see_through,
     try_smooth,
     try_src_share,
     try_surfaces,
@@ -226,6 +227,8 @@ def move_clusters(
     if not task.seeding:
         _simplify(stage, state)
     for label in range(1, stage.tally.slots):
+        if stage.clusters[label].count and leaves_depth_free(stage):
+            try_see_through(stage, state, label)
         if stage.clusters[label].count and len(setups) > 1:
             try_narrower(stage, state, label)
         stage.clusters[label].changed |= stage.tally.slots > 2

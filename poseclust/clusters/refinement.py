@@ -19,6 +19,7 @@ from .state import (
     Stage,
     copy_state,
     list_members,
+    outliers,
     relabel,
     setup_of,
     variance_of,
@@ -173,6 +174,19 @@ def try_smooth(stage: Stage, state: Labelling, label: int) -> bool:
     """Let the cluster learn smooth misfit and uneven noise."""
     stage.clusters[label].noise.smooth = stage.clusters[label].changed = True
     return judge(stage, state, math.inf)
+
+
+@kernel
+def try_see_through(stage: Stage, state: Labelling, label: int) -> None:
+    """Let a body have layers if a quarter as many outliers as there are inliers lie within two sigmas of its pose."""
+    cluster: Cluster = stage.clusters[label]
+    shut_out = 0
+    for match in stage.scratch.near[: survey(stage, cluster, len(stage.labels), 0.0, 2.0**2)]:
+        shut_out += stage.labels[match] <= 0
+    if 4 * shut_out > len(stage.labels) - outliers(stage.tally):
+        cluster.see_through = cluster.changed = True
+        claim(stage, label, float(shut_out))
+        judge(stage, state, math.inf)
 
 
 @kernel

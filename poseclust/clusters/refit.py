@@ -31,7 +31,7 @@ def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
         for axis in range(4):
             cluster.frames[side, axis] = axis == 3
     make_plain(cluster.noise)
-    cluster.noise.log_volume = 0.0
+    cluster.noise.log_volume, cluster.see_through = 0.0, False
     cluster.noise.tail, cluster.noise.src_share, cluster.noise.zoom = HEAVIEST, setup_of(stage, cluster).src_share, 1.0
 
 

@@ -236,6 +236,7 @@ class Cluster(Record):
     frames: Annotated[Array, (2, 4)]  # those of its matches
     hand: float
     class_index: int  # among the setups; more than 0 only where "auto" has narrowed it
+    see_through: bool  # its pose fits many matches in other layers, which then cost only their entropy
     noise: Noise
     # What follows from the noise; see clusters.score.
     peak: float  # log density of an inlier with no residual

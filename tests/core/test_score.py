@@ -51,7 +51,7 @@ class Model:
         freedom, affine = pose.pose_class.freedom, self.d * (1 + src.shape[1] + size - self.d)
         smallness = np.clip(log_side - np.log(np.sqrt(12) * noise["zoom"] * spreads[1]), 0, best / self.d / 2)
         self.cost = freedom / self.d * best - (freedom - self.d + max(freedom - affine, 0)) * smallness + options
-        self.best = best
+        self.best, self.opacity = best, 1 if record["see_through"] else 3
         self.search_cost = pose.pose_class.minimal * best + options + np.log(len(src)) + 3.5
 
     def errors(self, src, dst):
@@ -101,7 +101,7 @@ def layer_cost(model, labels, nearby, match, label):
         return 0.0
     if not len(others):
         return min(8 * np.mean(labels == label), 2 / 3 * model.best)
-    return (3 if alike else 1) * np.log((max(len(others), 2) + 0.5) / (alike + 0.5))
+    return (model.opacity if alike else 1) * np.log((max(len(others), 2) + 0.5) / (alike + 0.5))
 
 
 @every_class
