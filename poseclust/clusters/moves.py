@@ -11,7 +11,7 @@ from ..field.sites import Sites
 from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE
 from ..kernels.jit import entry, kernel
 from ..kernels.records import Array, Cluster
-from .births import seed_clusters, seed_inside
+from .births import seed_clusters
 from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
 from .cuts import try_cut
@@ -102,7 +102,7 @@ def _untested(cluster: Cluster) -> bool:
 
 
 @kernel
-def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: int) -> bool:
+def _improve(stage: Stage, state: Labelling, label: int) -> bool:
     """Try the moves that make one cluster better, then those that make two of it. True if it is worth another go."""
     cluster: Cluster = stage.clusters[label]
     setup, before = setup_of(stage, cluster), stage.tally.energy
@@ -116,11 +116,7 @@ def _improve(stage: Stage, state: Labelling, sites: Sites, task: Task, label: in
         try_surfaces(stage, state, label)
     if 0 < cluster.count < 4 * setup.freedom and try_without_worst(stage, state, label):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and (
-        seed_inside(stage, state, sites, task.variance, task.lazy, label)
-        if leaves_depth_free(stage)
-        else try_cut(stage, state, label)
-    ):
+    if 0 < cluster.count <= 2 * SAMPLE and not leaves_depth_free(stage) and try_cut(stage, state, label):
         return True
     if 0 < cluster.count <= 2 * SAMPLE and try_core(stage, state, label):
         return True
@@ -135,15 +131,15 @@ def _mark_tested(stage: Stage, state: Labelling, label: int) -> None:
 
 
 @kernel
-def _shape(stage: Stage, state: Labelling, sites: Sites, task: Task) -> bool:
+def _shape(stage: Stage, state: Labelling, lazy: bool) -> bool:
     """Improve each cluster that has not been tested as it stands. Returns whether any changed."""
     changed = False
     for _ in range(ROUNDS):
         calm, label = True, 1
         while label < stage.tally.slots:
-            if _untested(stage.clusters[label]) and stage.clusters[label].count >= fewest_wanted(stage, task.lazy):
+            if _untested(stage.clusters[label]) and stage.clusters[label].count >= fewest_wanted(stage, lazy):
                 for _ in range(ROUNDS):
-                    if not (stage.clusters[label].count and _improve(stage, state, sites, task, label)):
+                    if not (stage.clusters[label].count and _improve(stage, state, label)):
                         _mark_tested(stage, state, label)
                         break
                     calm, changed = False, True
@@ -217,7 +213,7 @@ def move_clusters(
         draws = min(task.draws, FEW_DRAWS) if turn else task.draws
         born += draw_from_outliers(stage, state, task.lazy, draws)
         _favour_splits(stage, state, turn == 0 and not leaves_depth_free(stage))
-        changed = _shape(stage, state, graph, task)
+        changed = _shape(stage, state, task.lazy)
         _favour_splits(stage, state, False)
         if changed or born or not turn:
             changed |= regroup_pieces(stage, state)
