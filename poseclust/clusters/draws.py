@@ -11,14 +11,15 @@ from ..bayes.frames import frame_matches
 from ..bayes.noise import src_noise
 from ..kernels.algebra import copy_rows, determinant, linear_part, log, uniform
 from ..kernels.blocks import load_members
-from ..kernels.constants import CERTAINTY, FEW_DRAWS, ROUNDS
+from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
 from .coherence import leaves_depth_free
 from .growth import grow, try_birth
-from .refit import reset
-from .score import set_variance
+from .refit import refit_plainly, reset, take_fit
+from .relabelling import judge
+from .score import set_variance, surplus
 from .state import (
     OUTLIER,
     Labelling,
@@ -29,6 +30,7 @@ from .state import (
     hand_over,
     list_members,
     setup_of,
+    strongest_outliers,
     thinned,
     variance_of,
     with_labels,
@@ -157,13 +159,17 @@ def draw_from_outliers(stage: Stage, state: Labelling, lazy: bool, most: int) ->
         label = free_slot(stage)
         rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
         needed = draws_needed(minimal, max(fewest_wanted(stage, lazy), 2.0 * minimal + 1), len(rest))
-        # Few draws find only a body that holds half of the outliers, and among many that one has neighbours.
-        futile = leaves_depth_free(stage) and most <= FEW_DRAWS and len(rest) > BLOCK // 2
-        if futile or not label or len(rest) <= minimal or spent >= min(needed, most):
+        if not label or len(rest) <= minimal or spent >= min(needed, most):
+            break
+        if leaves_depth_free(stage) and most <= FEW_DRAWS and len(rest) > BLOCK // 2:
+            # So few draws need a pool that is half true, as the field's best sites are if no body has shown yet.
+            size = strongest_outliers(stage, BLOCK // 4, pool) if stage.tally.energy > -DECISIVE_ODDS else 0
+        else:
+            size = thinned(rest, BLOCK, pool)
+        if size <= minimal:
             break
         # The batches double, so that an easy pose is found early, and a good draw is seldom hidden by a lucky one.
         draws = min(max(spent, FEW_DRAWS // 8), 8 * FEW_DRAWS)
-        size = thinned(rest, BLOCK, pool)
         count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, _clock(stage, spent), 0)
         spent += draws
         if _grown(stage, state, label, count, lazy):
@@ -180,13 +186,29 @@ def draw_from_inside(stage: Stage, state: Labelling, parent: int) -> bool:
     if not label or size <= stage.setups[0].minimal + 1:
         return False
     reach = setup_of(stage, cluster).constraints * variance_of(cluster)
-    # Two views need too many draws to find a half, so there they only look for a start without the blunders.
-    most = FEW_DRAWS // 8 if leaves_depth_free(stage) else FEW_DRAWS
-    draws = int(min(draws_needed(stage.setups[0].minimal, size / 2, size), most))
+    draws = int(min(draws_needed(stage.setups[0].minimal, size / 2, size), FEW_DRAWS))
     count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, _clock(stage, -parent), parent)
     trial: Cluster = stage.clusters[label]
     count, fall = grow(stage, trial, count, len(stage.labels)) if count else (0, -math.inf)
     return 4 * variance_of(trial) < variance_of(cluster) and try_birth(stage, state, label, float(count), fall, False)
+
+
+@kernel
+def try_restart(stage: Stage, state: Labelling, label: int, turn: int) -> None:
+    """Refit the inliers from the best of a few drawn poses. Where depth is free, the same matches have many minima."""
+    cluster: Cluster = stage.clusters[label]
+    trial: Cluster = stage.clusters[-1]
+    pool, reach, clock = stage.scratch.others, _HELD * variance_of(cluster), _clock(stage, (label << 10) + turn)
+    size = thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 2, pool)
+    if size <= 2 * stage.setups[0].minimal or not _best_draw(stage, trial, pool[:size], size, 0, reach, 8, clock, 0):
+        return
+    members = stage.scratch.members[: list_members(stage, label)]
+    size = thinned(members, BLOCK, pool)
+    if refit_plainly(stage, trial, members) and 2 * surplus(stage, trial, pool[:size]) / size > -trial.cost / len(
+        members
+    ):
+        take_fit(cluster, trial)
+        judge(stage, state, cluster.cost)
 
 
 @kernel
@@ -218,7 +240,9 @@ def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
     size = judges + thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
     if judges < 3 or size - judges < minimal or not _left_open(stage, stage.clusters[label], pool[:size], judges):
         return False
-    count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS, _clock(stage, label << 20), 0)
+    count = _best_draw(
+        stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS // 2, _clock(stage, label << 20), 0
+    )
     if 2 * count < size - judges:
         return False
     hand_over(stage, label, OUTLIER)

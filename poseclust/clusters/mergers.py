@@ -4,14 +4,14 @@ import math
 
 from ..bayes.correlation import local_correlation
 from ..bayes.noise import standardise
-from ..kernels.algebra import copy_rows, log, total
+from ..kernels.algebra import log, total
 from ..kernels.blocks import load_members
 from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, OPTION_COST, ROUNDS, SLABS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .coherence import leaves_depth_free
 from .refinement import has_src_share
-from .refit import converge, enter, refit_loosely
+from .refit import converge, enter, refit_loosely, take_fit
 from .relabelling import claim, converge_all, judge, settle
 from .score import energy_terms, save, surplus
 from .state import (
@@ -73,9 +73,8 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
         heir: Cluster = stage.clusters[larger]
         hand_over(stage, smaller, larger)
         members = stage.scratch.members[: list_members(stage, larger)]
-        copy_rows(trial.pose, heir.pose)
-        copy_rows(trial.frames, heir.frames)
-        heir.noise, heir.changed, heir.tested_at = trial.noise, True, both if leaves_depth_free(stage) else 0
+        take_fit(heir, trial)
+        heir.tested_at = both if leaves_depth_free(stage) else 0
         converge(stage, heir, members, 1, 2 * ROUNDS)
         goal = stage.tally.energy + _allowance(stage, heir)
         terms = settle(stage, ROUNDS, goal, heir.cost)

@@ -15,7 +15,7 @@ from .births import seed_clusters
 from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
 from .cuts import try_cut
-from .draws import draw_from_inside, draw_from_outliers, draw_with_outliers
+from .draws import draw_from_inside, draw_from_outliers, draw_with_outliers, try_restart
 from .mergers import try_deletion, try_mergers
 from .pieces import regroup_pieces
 from .refinement import (
@@ -110,17 +110,20 @@ def _improve(stage: Stage, state: Labelling, label: int) -> bool:
         try_twin(stage, state, label)
     if cluster.count and setup.learns_src_share and not setup.known_variance:
         try_src_share(stage, state, label)
-    if cluster.count and leaves_depth_free(stage):
+    free = leaves_depth_free(stage)
+    if cluster.count and free:
         draw_with_outliers(stage, state, label)
-    if cluster.count and leaves_depth_free(stage):
+    if cluster.count and free:
         try_surfaces(stage, state, label)
+    for turn in range(ROUNDS * free):
+        try_restart(stage, state, label, turn)
     if 0 < cluster.count < 4 * setup.freedom and try_without_worst(stage, state, label):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and not leaves_depth_free(stage) and try_cut(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and not free and try_cut(stage, state, label):
         return True
     if 0 < cluster.count <= 2 * SAMPLE and try_core(stage, state, label):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and draw_from_inside(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and not free and draw_from_inside(stage, state, label):
         return True
     return stage.tally.energy < before - cluster.cost
 

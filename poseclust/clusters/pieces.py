@@ -1,20 +1,33 @@
-"""Moves that give one label to a whole piece of the field: the sites that its loose, or its tight, edges join.
+"""Moves that give one label to a whole piece of the field: the sites that edges of some tightness join.
 
 Single matches cannot cross to another cluster once both poses have bent towards what they hold. A piece can.
 """
 
 import math
 
-from ..field.sites import LOOSE, TIGHT
+from ..field.sites import TIGHTEST
 from ..kernels.algebra import total
 from ..kernels.constants import SAMPLE
 from ..kernels.jit import kernel
-from ..kernels.records import Array, Cluster
+from ..kernels.records import BLOCK, Array, Cluster
+from .coherence import leaves_depth_free
 from .mergers import remoteness_of
-from .refit import refit_plainly, start_afresh
+from .refit import refit, refit_plainly, start_afresh
 from .relabelling import judge, rescore
-from .score import energy_terms
-from .state import OUTLIER, Labelling, Stage, copy_state, empty, free_slot, hand_over, list_members, outliers, relabel
+from .score import border_cost, energy_terms
+from .state import (
+    OUTLIER,
+    Labelling,
+    Stage,
+    copy_state,
+    empty,
+    free_slot,
+    hand_over,
+    list_members,
+    new_borders,
+    outliers,
+    relabel,
+)
 
 _STRAYS = 2  # matches of another label in a piece, which can cross by themselves
 
@@ -59,6 +72,33 @@ def try_parting(stage: Stage, state: Labelling, piece: Array, parent: int) -> bo
 
 
 @kernel
+def _pull(stage: Stage, label: int, part: Array) -> float:
+    """About how many nats some of a cluster's matches would gain from a pose of their own, by one step on a sample."""
+    stage.clusters[-1] = stage.clusters[label]
+    trial: Cluster = stage.clusters[-1]
+    stride, trial.noise.smooth = 1 + len(part) // BLOCK, False
+    return stride * refit(stage, trial, part, stride, 0.0)
+
+
+@kernel
+def _strained(stage: Stage, piece: Array, label: int) -> bool:
+    """Whether the piece and the rest of its cluster pull their pose apart, by half of what parting them would cost."""
+    inside, size, borders = stage.scratch.others, 0, 0
+    for match in piece:
+        inside[size] = match
+        size += stage.labels[match] == label
+    for match in inside[:size]:
+        stage.labels[match] = OUTLIER
+    rest = stage.scratch.members[: list_members(stage, label)]
+    for match in inside[:size]:
+        borders += new_borders(stage, int(match), stage.tally.slots)
+    for match in inside[:size]:
+        stage.labels[match] = label
+    pull = _pull(stage, label, inside[:size]) + _pull(stage, label, rest)
+    return 2 * pull > stage.clusters[label].cost + border_cost(stage.setups[0]) * borders
+
+
+@kernel
 def _two_commonest(stage: Stage, piece: Array) -> tuple[int, int, int, int]:
     """The cluster with most inliers in the piece, and their number; then the same for the next."""
     first = second = most = next_most = 0
@@ -74,7 +114,7 @@ def _two_commonest(stage: Stage, piece: Array) -> tuple[int, int, int, int]:
 
 
 @kernel
-def _regroup(stage: Stage, state: Labelling, piece: Array) -> bool:
+def _regroup(stage: Stage, state: Labelling, piece: Array, bond: int) -> bool:
     """Give the piece to either cluster that shares it; or else to the nearest other one, or to a new one."""
     first, most, second, next_most = _two_commonest(stage, piece)
     shared = next_most > _STRAYS
@@ -82,7 +122,7 @@ def _regroup(stage: Stage, state: Labelling, piece: Array) -> bool:
         return False
     if shared and (_try_giving(stage, state, piece, first) or _try_giving(stage, state, piece, second)):
         return True
-    if stage.clusters[first].count - most <= _STRAYS:
+    if stage.clusters[first].count - most <= _STRAYS or (bond > 1 and not _strained(stage, piece, first)):
         return False
     nearest, least = 0, math.inf
     for label in range(1, stage.tally.slots):
@@ -111,17 +151,20 @@ def _fill_piece(stage: Stage, seed: int, bond: int, seen: Array) -> int:
 
 @kernel
 def regroup_pieces(stage: Stage, state: Labelling) -> bool:
-    """Try each loose piece, and then each tight one that is clearly less than that. Returns whether E fell."""
+    """Try each piece, and then those within it that tighter bonds join. Returns whether E fell.
+
+    Where depth is free, no cut across src can find a body, so the pieces go on to the tightest.
+    """
     sites, seen, sizes, changed = len(stage.starts) - 2, stage.scratch.promise, stage.scratch.piece_sizes, False
     if sites > 2 * SAMPLE or outliers(stage.tally) == len(stage.labels):
         return False
     for site in range(sites):
         seen[site], sizes[site] = 0, 2 * sites
-    for bond in range(LOOSE, TIGHT + 1):
+    for bond in range(1, (TIGHTEST if leaves_depth_free(stage) else 2) + 1):
         for seed in range(sites):
             piece = stage.scratch.piece[: 0 if seen[seed] == bond else _fill_piece(stage, seed, bond, seen)]
             if stage.setups[0].minimal < len(piece) < 0.9 * sizes[seed]:
                 for site in piece:
                     sizes[site] = len(piece)
-                changed |= _regroup(stage, state, piece)
+                changed |= _regroup(stage, state, piece, bond)
     return changed

@@ -36,6 +36,14 @@ def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
 
 
 @kernel
+def take_fit(cluster: Cluster, trial: Cluster) -> None:
+    """Give the cluster another's pose and noise."""
+    copy_rows(trial.pose, cluster.pose)
+    copy_rows(trial.frames, cluster.frames)
+    cluster.noise, cluster.changed = trial.noise, True
+
+
+@kernel
 def _frame(stage: Stage, cluster: Cluster, members: Array) -> float:
     """Give the fit the members' frames, and return their zoom."""
     return frame_matches(setup_of(stage, cluster), stage.fit, stage.points, members, 1 + len(members) // _FRAME_SAMPLE)

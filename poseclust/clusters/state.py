@@ -69,6 +69,7 @@ class Stage(NamedTuple):
     starts: Array
     adjacent: Array
     bonds: Array
+    strengths: Array
     nearby: Nearby  # for each match, those nearest in src
     labels: Array
     gains: Array
@@ -79,10 +80,20 @@ class Stage(NamedTuple):
 @kernel
 def present(
     sites: Sites, nearby: Nearby, state: Labelling
-) -> tuple[Array, Array, Array, Nearby, Array, Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array, Nearby, Array, Array, Array, Array]:
     """The graphs and the present state, as a `Stage` holds them."""
     labels, gains = state.labels[0][: state.tallies[0].active], state.gains[0][: state.tallies[0].active]
-    return sites.starts, sites.adjacent, sites.bonds, nearby, labels, gains, state.groups, state.clusters[0]
+    return (
+        sites.starts,
+        sites.adjacent,
+        sites.bonds,
+        sites.strengths,
+        nearby,
+        labels,
+        gains,
+        state.groups,
+        state.clusters[0],
+    )
 
 
 @kernel
@@ -170,6 +181,20 @@ def thinned(matches: Array, most: int, out: Array) -> int:
     for index in range(count):
         out[index] = matches[index * len(matches) // count]
     return count
+
+
+@kernel
+def strongest_outliers(stage: Stage, most: int, out: Array) -> int:
+    """List up to `most` coherent outliers, those with most votes first, and return their number."""
+    count, strengths = 0, stage.strengths
+    for site in range(len(strengths)):
+        if stage.labels[site] <= 0 and stage.groups[site] == COHERENT:
+            place = min(count, most)
+            while place and strengths[out[place - 1]] < strengths[site]:
+                out[place] = out[place - 1]
+                place -= 1
+            out[place], count = site, count + 1
+    return min(count, most)
 
 
 @kernel

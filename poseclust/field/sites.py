@@ -43,8 +43,8 @@ _MISS = 11  # |f_j(P_i) - p_i|^2
 # A site's 3x6 `pose` holds its linear part, its shift, and then its match, which edges read along with them.
 AT_SRC, AT_DST = 4, 5
 
-# How an edge joins its two poses. A tight one's differ by less than half of what would cut it.
-CUT, LOOSE, TIGHT = range(3)
+# How an edge joins its two poses: 0 if it is cut, and a grade more for each halving of their difference below that.
+TIGHTEST = 5
 
 
 class Site(Record):
@@ -61,7 +61,7 @@ class Sites(NamedTuple):
     visit: Array  # the sites, near ones together
     starts: Array
     adjacent: Array
-    bonds: Array  # for each entry of `adjacent`: CUT, LOOSE or TIGHT
+    bonds: Array  # the grade of each entry of `adjacent`
     poses: Array  # of Site
     strengths: Array
 
@@ -239,7 +239,10 @@ def cut_edges(setup: Setup, sites: Sites, visit: Array, variance: float, edges: 
         pose, bonds = sites.poses[site].pose, sites.bonds[sites.starts[site] :]
         for edge in range(degree):
             slack = edges[_DIFFERENCE, edge] / setup.truncation
-            bonds[edge] = TIGHT if slack < 1 / 4 else LOOSE if slack < 1 else CUT
+            grade = 0
+            for halvings in range(TIGHTEST):
+                grade += slack * (1 << 2 * halvings) < 1
+            bonds[edge] = grade
         dst, shift, linear = column(pose, 0, AT_DST), column(pose, 0, 3), linear_part(pose)
         likelihood, unary, pair = _site_terms(setup, edges, degree, dst, variance, shift, linear, True)
         total = add(total, (likelihood, unary, pair / 2), 1.0)  # each edge is seen from both ends
