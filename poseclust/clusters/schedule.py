@@ -64,10 +64,10 @@ def _visit_all(search: Search) -> None:
         # Near neighbours have shown nothing, so try long edges, and then return to the whole field.
         whole, size = search.field, FIRST_SITES
         while 2 * size < min(problem.size, 2 * SAMPLE):
-            search.visit(Reach(size))
+            search.visit(Reach(size), draws=0)
             size *= 3
         search.field = whole
-        search.move(problem.size)
+        search.move(problem.size, seeding=bool(search.ranking))
 
 
 def _visit_agreeing(search: Search) -> bool:

@@ -52,12 +52,12 @@ class Search:
     def labels(self) -> Array:
         return self.state.labels[0, : self.active]
 
-    def visit(self, reach: Reach) -> None:
+    def visit(self, reach: Reach, draws: int = FEW_DRAWS) -> None:
         """Solve the field over these sites, then make cluster moves from its uncut edges."""
         self.field = solve_field(self.problem, reach, (self.state.labels, self.state.gains))
         # A few sites are helped by matches beyond them; many are enough.
         active = max(min(COARSER * reach.size, SAMPLE // 2), SAMPLE // COARSER, reach.size, self.active)
-        self.move(min(active, self.problem.size))
+        self.move(min(active, self.problem.size), draws=draws)
 
     def visit_outliers(self) -> None:
         """Start clusters from a field over the outliers alone, where no larger pose fills the neighbourhoods."""
