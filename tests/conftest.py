@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +17,10 @@ def spawn():
     def start(*arguments, **environment):
         environment = os.environ | {"PYTHONPATH": str(Path(poseclust.__file__).parents[1])} | environment
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        # A run in the background ignores Ctrl-C, and its children would inherit that.
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
         started.append(subprocess.Popen([sys.executable, *arguments], env=environment, **pipes))
+        signal.signal(signal.SIGINT, before)
         return started[-1]
 
     yield start

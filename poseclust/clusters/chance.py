@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from ..bayes.noise import standardise
-from ..kernels.algebra import column, dot, exp, log, minus, set_column, uniform
+from ..kernels.algebra import Vec, column, dot, exp, log, minus, set_column, uniform
 from ..kernels.blocks import load_members
 from ..kernels.constants import COPY_SIGMAS, COPY_SPREADS, DECISIVE_ODDS, FARTHEST_INLIER, PAIRINGS
-from ..kernels.jit import kernel
+from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, DST, SRC, Array, Block, Cluster
 from .score import log_choose, rarity, tail_loss
 from .state import Stage, list_members, outliers, setup_of, variance_of
@@ -18,6 +18,25 @@ _ENOUGH_PAIRS = 16  # give their density to within a quarter
 _FITTING_OCTAVES = 4  # of 1 + a square in sigmas: up to about four sigmas
 _LUCKY_PAIRS = 2  # are left out where few pairs fit, since one lucky fit would outweigh all the rest
 
+Metric = tuple[float, float, float, float]
+
+
+@kernel
+def _copy_metric(stage: Stage, cluster: Cluster) -> Metric:
+    """Weights on squared gaps in src and dst, for the noise and then the spread. Copies come to under 1 in both."""
+    setup = setup_of(stage, cluster)
+    reach = max(COPY_SIGMAS**2, math.exp(cluster.skirt.high))  # the tightest few of many copies are copies still
+    reach = reach if setup.constraints > 1 else math.inf  # one equation a match can fit a clump at any scale
+    src_variance = cluster.noise.variance * (cluster.frames[0, 3] / cluster.noise.zoom) ** 2
+    src_reach, dst_reach = COPY_SPREADS * setup.spreads[0], COPY_SPREADS * setup.spreads[1]
+    return 1 / (reach * src_variance), 1 / (reach * variance_of(cluster)), 1 / src_reach**2, 1 / dst_reach**2
+
+
+@inlined
+def _are_copies(metric: Metric, src_gap: Vec, dst_gap: Vec) -> bool:
+    before, after = dot(src_gap, src_gap), dot(dst_gap, dst_gap)
+    return (before * metric[0] + after * metric[1] < 1) & (before * metric[2] + after * metric[3] < 1)
+
 
 @kernel
 def _distinct(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, float]:
@@ -25,22 +44,14 @@ def _distinct(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, fl
 
     Copies are looked for among the first members; the rate at which new matches still turn up stands for the rest.
     """
-    setup, seen, points = setup_of(stage, cluster), stage.fit.block, stage.points
-    dst_weight = 1 / (variance_of(cluster))
-    src_weight = cluster.noise.zoom**2 / (cluster.noise.variance * cluster.frames[0, 3] ** 2)
-    src_unit, dst_unit = 1 / setup.spreads[0] ** 2, 1 / setup.spreads[1] ** 2
-    reach = max(COPY_SIGMAS**2, math.exp(cluster.skirt.high))  # the tightest few of many copies are copies still
-    reach = reach if setup.constraints > 1 else math.inf  # one equation a match can fit a clump at any scale
+    seen, points, metric = stage.fit.block, stage.points, _copy_metric(stage, cluster)
     examined, distinct, late, total = min(len(members), BLOCK), 0, 0, 0.0
     for index in range(examined):
         match, copies = int(members[index]), 0
         src, dst = column(points, SRC, match), column(points, DST, match)
         for earlier in range(distinct):
             src_gap, dst_gap = minus(column(seen.src, 0, earlier), src), minus(column(seen.dst, 0, earlier), dst)
-            before, after = dot(src_gap, src_gap), dot(dst_gap, dst_gap)
-            copies += (before * src_weight + after * dst_weight < reach) & (
-                before * src_unit + after * dst_unit < COPY_SPREADS**2
-            )
+            copies += _are_copies(metric, src_gap, dst_gap)
         if not copies:
             set_column(seen.src, 0, distinct, src)
             set_column(seen.dst, 0, distinct, dst)
@@ -99,9 +110,11 @@ def _hash_members(stage: Stage, members: Array, table: Array) -> None:
 
 
 @kernel
-def _is_own(stage: Stage, own: Array, targets: Array, index: int, shift: int) -> bool:
-    source = targets[(index + shift) % len(targets)]
-    return own[_slot_of(stage.points, own, int(source), int(targets[index]))] > 0
+def _is_own(points: Array, own: Array, metric: Metric, source: int, target: int) -> bool:
+    """Whether pairing these two matches only gives a match again: one of the cluster's, or a near copy of both."""
+    src_gap = minus(column(points, SRC, source), column(points, SRC, target))
+    dst_gap = minus(column(points, DST, source), column(points, DST, target))
+    return _are_copies(metric, src_gap, dst_gap) or own[_slot_of(points, own, source, target)] > 0
 
 
 @kernel
@@ -116,7 +129,7 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
     octaves = stage.fit.octaves  # the nearest pairs, by the whole part of log2(1 + their square in sigmas)
     for octave in range(len(octaves)):
         octaves[octave] = 0
-    blocks, reach = -(-size // BLOCK), math.inf
+    blocks, reach, metric = -(-size // BLOCK), math.inf, _copy_metric(stage, cluster)
     for first in range(0, min(size, most // 8), -(-size // blocks)):
         targets = pool[first : first - (-size // blocks)]
         count = load_members(block, stage.points, cluster.frames, targets, 0, 1)
@@ -127,7 +140,9 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
             for i in range(block.count):
                 near += block.square[i] < reach
             for i in range(count if near else 0):
-                if block.square[i] < reach and not _is_own(stage, own, targets, i, shift):
+                if block.square[i] < reach and not _is_own(
+                    stage.points, own, metric, int(targets[(i + shift) % count]), int(targets[i])
+                ):
                     square = block.square[i] / variance
                     octaves[min(int(log(min(square, 1e30) + 1) / math.log(2)), len(octaves) - 1)] += 1
                     if square < FARTHEST_INLIER**2:

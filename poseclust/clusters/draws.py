@@ -195,7 +195,7 @@ def draw_from_inside(stage: Stage, state: Labelling, parent: int) -> bool:
 
 @kernel
 def try_restart(stage: Stage, state: Labelling, label: int, turn: int) -> None:
-    """Refit the inliers from the best of a few drawn poses. Where depth is free, the same matches have many minima."""
+    """Refit the inliers from the best of a few drawn poses. Heavy tails and free depth leave several minima."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
     pool, reach, clock = stage.scratch.others, _HELD * variance_of(cluster), _clock(stage, (label << 10) + turn)

@@ -115,7 +115,7 @@ def _improve(stage: Stage, state: Labelling, label: int) -> bool:
         draw_with_outliers(stage, state, label)
     if cluster.count and free:
         try_surfaces(stage, state, label)
-    for turn in range(ROUNDS * free):
+    for turn in range(ROUNDS if free else 1):
         try_restart(stage, state, label, turn)
     if 0 < cluster.count < 4 * setup.freedom and try_without_worst(stage, state, label):
         return True

@@ -13,7 +13,7 @@ from ..kernels.records import BLOCK, Array, Cluster
 from .coherence import leaves_depth_free
 from .mergers import remoteness_of
 from .refit import refit, refit_plainly, start_afresh
-from .relabelling import judge, rescore
+from .relabelling import claim, judge, rescore
 from .score import border_cost, energy_terms
 from .state import (
     OUTLIER,
@@ -33,25 +33,34 @@ _STRAYS = 2  # matches of another label in a piece, which can cross by themselve
 
 
 @kernel
+def _refit_part(stage: Stage, label: int, afresh: bool) -> None:
+    """Where a class has several minima, the pose of a blend may lead to any, so a part of it starts `afresh`."""
+    cluster: Cluster = stage.clusters[label]
+    if cluster.count <= stage.setups[0].minimal:
+        hand_over(stage, label, OUTLIER)
+        return
+    smooth, members = cluster.noise.smooth, stage.scratch.members[: list_members(stage, label)]
+    if afresh and stage.setups[0].twin:
+        start_afresh(stage, cluster, members)
+    refit_plainly(stage, cluster, members)
+    cluster.noise.smooth = smooth
+    rescore(stage, label)
+
+
+@kernel
 def _try_giving(stage: Stage, state: Labelling, piece: Array, label: int) -> bool:
     """Give the piece's inliers to a cluster, and refit all that gain or lose by it."""
-    tally, hope = stage.tally, stage.clusters[label].cost / 2
+    tally, hope, newborn = stage.tally, stage.clusters[label].cost / 2, not stage.clusters[label].count
     for match in piece:
         if stage.labels[match] > 0:
             relabel(stage, int(match), label, 0.0)
+    _refit_part(stage, label, newborn)
+    if newborn and stage.clusters[label].count and leaves_depth_free(stage):
+        claim(stage, label, float(stage.clusters[label].count))  # depth breaks a body into several pieces
     for other in range(1, tally.slots):
-        cluster: Cluster = stage.clusters[other]
-        if other != label and cluster.count == state.clusters[1, other].count:
-            continue
-        if cluster.count <= stage.setups[0].minimal:
-            hand_over(stage, other, OUTLIER)
-            continue
-        smooth, members = cluster.noise.smooth, stage.scratch.members[: list_members(stage, other)]
-        if other == label and not cluster.tested_at and stage.setups[0].twin:
-            start_afresh(stage, cluster, members)  # where there are several minima, a blend may lead to any
-        refit_plainly(stage, cluster, members)
-        cluster.noise.smooth = smooth
-        rescore(stage, other)
+        before = state.clusters[1, other].count
+        if other != label and stage.clusters[other].count != before:
+            _refit_part(stage, other, 3 * stage.clusters[other].count < 2 * before)
     if total(energy_terms(stage)) < tally.energy + hope:
         return judge(stage, state, hope)
     copy_state(state, 1, 0)
@@ -115,7 +124,10 @@ def _two_commonest(stage: Stage, piece: Array) -> tuple[int, int, int, int]:
 
 @kernel
 def _regroup(stage: Stage, state: Labelling, piece: Array, bond: int) -> bool:
-    """Give the piece to either cluster that shares it; or else to the nearest other one, or to a new one."""
+    """Give the piece to either cluster that shares it; or else to a new one, or to the nearest other one.
+
+    Tight pieces are many, so those are tried only under strain.
+    """
     first, most, second, next_most = _two_commonest(stage, piece)
     shared = next_most > _STRAYS
     if most + next_most <= stage.setups[0].minimal:
@@ -124,13 +136,15 @@ def _regroup(stage: Stage, state: Labelling, piece: Array, bond: int) -> bool:
         return True
     if stage.clusters[first].count - most <= _STRAYS or (bond > 1 and not _strained(stage, piece, first)):
         return False
+    if try_parting(stage, state, piece, first):
+        return True
     nearest, least = 0, math.inf
     for label in range(1, stage.tally.slots):
         if stage.clusters[label].count and label != first and not (shared and label == second):
             remoteness = remoteness_of(stage, piece, stage.clusters[label], 0.0)
             if remoteness < least:
                 nearest, least = label, remoteness
-    return (nearest > 0 and _try_giving(stage, state, piece, nearest)) or try_parting(stage, state, piece, first)
+    return nearest > 0 and _try_giving(stage, state, piece, nearest)
 
 
 @kernel

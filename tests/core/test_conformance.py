@@ -50,8 +50,6 @@ def test_find_pose_takes_one_of_many_equal_poses(kind, poses, each):
     scenes = [world(kind, poses, each, outliers=100, seed=seed) for seed in range(10)]
     held = [np.bincount(scene.labels[scene.find_pose().indices] + 1) for scene in scenes]
     right = sum(counts[1:].max() >= 0.8 * max(counts.sum(), each) for counts in held)
-    if (kind.name, poses) == ("essential", 9) and 7 <= right < 9:
-        pytest.xfail("a known fault in docs/limits.md: bodies that one bent motion holds are not always split")
     assert right >= 9
 
 
@@ -83,6 +81,18 @@ def test_near_copies_of_wrong_matches_hold_no_pose(kind, copies):
         src, dst = (side + rng.normal(0, 0.2, side.shape) for side in (scene.src, scene.dst))
         false += bool(replace(scene, src=src, dst=dst).find_poses().poses)
     assert false <= 1
+
+
+@every_map
+@pytest.mark.parametrize("copies", [6, 30])
+def test_near_copies_do_not_hide_a_small_pose(kind, copies):
+    right = 0
+    for seed in range(5):
+        rng, scene = np.random.default_rng(seed), world(kind, each=20, outliers=60, seed=seed)
+        scene = scene.take(np.arange(80).repeat(copies))
+        src, dst = (side + rng.normal(0, 0.2, side.shape) for side in (scene.src, scene.dst))
+        right += agreement(scene.labels, replace(scene, src=src, dst=dst).find_poses().labels) > 0.95
+    assert right >= 4
 
 
 @every_class

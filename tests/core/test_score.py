@@ -130,6 +130,12 @@ def test_e_is_the_formula(kind, threshold):
     assert reported == pytest.approx([likelihood, pair, clusters], rel=1e-4, abs=1e-6)
 
 
+def are_copies(model, these, those):
+    before, after = (((side[these] - side[those]) ** 2).sum(axis=-1) for side in (model.src, model.dst))
+    close = before / model.src.var(axis=0).mean() + after / model.dst.var(axis=0).mean() < 0.04**2
+    return close & ((model.zoom**2 * before + after < (12 * model.sigma) ** 2) | (model.d == 1))
+
+
 @every_class
 @pytest.mark.parametrize("threshold", [None, 0.9])
 def test_the_odds_are_those_of_the_labels_that_are_returned(kind, threshold):
@@ -141,13 +147,11 @@ def test_the_odds_are_those_of_the_labels_that_are_returned(kind, threshold):
             np.flatnonzero((search.labels == slot) | (search.labels <= 0)),
         )
         assert np.array_equal(np.sort(search.problem.order[own]), pose.indices)
-        distinct = []
+        distinct, pairs = [], np.array(list(permutations(pool, 2))).T
         for match in own:
-            before, after = (((side[distinct] - side[match]) ** 2).sum(axis=1) for side in (model.src, model.dst))
-            close = before / model.src.var(axis=0).mean() + after / model.dst.var(axis=0).mean() < 0.04**2
-            close &= (model.zoom**2 * before + after < (12 * model.sigma) ** 2) | (model.d == 1)
-            distinct += [match] * (not close.any())
-        at_random = np.exp(model.gains(*np.array(list(permutations(pool, 2))).T)[0])
+            distinct += [match] * (not are_copies(model, distinct, match).any())
+        at_random = np.exp(model.gains(*pairs)[0]) * ~are_copies(model, *pairs)
+        lengths = np.where(are_copies(model, *pairs), np.inf, model.lengths)
         surplus = np.log(
             max(
                 (at_random.sum() - 2 * min(at_random.max(), 4 * at_random.sum() / max(np.count_nonzero(at_random), 1)))
@@ -155,9 +159,9 @@ def test_the_odds_are_those_of_the_labels_that_are_returned(kind, threshold):
                 1,
             )
         )
-        octave = np.floor(np.log2(1 + (np.sort(model.lengths)[15] / model.sigma) ** 2))
+        octave = np.floor(np.log2(1 + (np.sort(lengths)[15] / model.sigma) ** 2))
         radius = model.sigma * np.sqrt(2 ** (octave + 1) - 1)
-        density = np.mean(model.lengths < radius) / ([0, 2, np.pi, 4 * np.pi / 3][model.d] * radius**model.d)
+        density = np.mean(lengths < radius) / ([0, 2, np.pi, 4 * np.pi / 3][model.d] * radius**model.d)
         if radius > 4 * model.sigma:
             surplus = max(surplus, np.log(density) + model.rarity[own].mean())
         odds = model.gains(distinct, distinct)[0].sum() - model.search_cost - (len(distinct) - kind.minimal) * surplus
