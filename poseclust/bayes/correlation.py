@@ -19,14 +19,13 @@ from ..kernels.algebra import (
     times,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import OPTION_COST
+from ..kernels.constants import OPTION_COST, SIGNIFICANT
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, MOST_CELLS, Array, Fit, Noise, Posterior, Setup
 from .noise import level_terms, standardise
 from .smooth import occam, weigh_by_precision
 from .update import weigh
 
-_SIGNIFICANT = 2.5  # standard deviations, which independent residuals pass once in 160 times
 HALF_WIDTH = math.sqrt(3)  # of evenly spread points, in spreads
 
 
@@ -69,7 +68,7 @@ def _design_effect(setup: Setup, fit: Fit, noise: Noise, points: Array, members:
         return 1.0
     effect = between / spare / max(squares / overall, noise.floor)
     spread = 2 / (9 * spare)  # of the cube root of a chi-square over its degrees of freedom
-    return effect if effect > (1 - spread + _SIGNIFICANT * math.sqrt(spread)) ** 3 else 1.0
+    return effect if effect > (1 - spread + SIGNIFICANT * math.sqrt(spread)) ** 3 else 1.0
 
 
 @kernel

@@ -20,7 +20,7 @@ from ..kernels.algebra import (
     trace,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import MOST_MISFIT, MOST_UNEVEN, OPTION_COST
+from ..kernels.constants import DEAREST_MISFIT, MOST_MISFIT, MOST_UNEVEN, OPTION_COST
 from ..kernels.jit import kernel
 from ..kernels.linear import factorise, solve_lower, solve_upper
 from ..kernels.polynomials import monomials
@@ -29,7 +29,6 @@ from ..models.contract import call_misfit_terms
 from .noise import level_terms, make_plain, standardise
 from .update import weigh
 
-_DEAREST = 1.5  # poses that misfit costs at most: more than a crease, and less than cutting a bend in three
 _MOST_STEP = 6.0  # by which one residual may raise the log of the local variance
 
 
@@ -163,7 +162,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
     after = max(raw - _solve(fit.misfit, terms, constraints, noise.misfit[:]), 1e-4 * before)
     least = noise.floor
     noise.misfit_signal = (raw - after) / max(after / spare, least)
-    cost = max(occam(noise.misfit_signal, parameters), noise.price * min(parameters, _DEAREST * setup.freedom))
+    cost = max(occam(noise.misfit_signal, parameters), noise.price * min(parameters, DEAREST_MISFIT * setup.freedom))
     slight = not noise.price or raw - after < constraints * weights * (MOST_MISFIT * noise.zoom) ** 2
     noise.bent = slight and noise.misfit_signal > 2 * cost
     if noise.bent:

@@ -7,16 +7,22 @@ import numpy as np
 from ..bayes.noise import standardise
 from ..kernels.algebra import Vec, column, dot, exp, log, minus, set_column, uniform
 from ..kernels.blocks import load_members
-from ..kernels.constants import COPY_SIGMAS, COPY_SPREADS, DECISIVE_ODDS, FARTHEST_INLIER, PAIRINGS
+from ..kernels.constants import (
+    COPY_SIGMAS,
+    COPY_SPREADS,
+    DECISIVE_ODDS,
+    ENOUGH_PAIRS,
+    FARTHEST_INLIER,
+    FITTING_OCTAVES,
+    LUCKY_PAIRS,
+    PAIRINGS,
+)
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, DST, SRC, Array, Block, Cluster
 from .score import log_choose, rarity, tail_loss
 from .state import Stage, list_members, outliers, setup_of, variance_of
 
 _BALLS = (1.0, 2.0, math.pi, 4 * math.pi / 3)  # the volume of the unit ball, by dimension
-_ENOUGH_PAIRS = 16  # give their density to within a quarter
-_FITTING_OCTAVES = 4  # of 1 + a square in sigmas: up to about four sigmas
-_LUCKY_PAIRS = 2  # are left out where few pairs fit, since one lucky fit would outweigh all the rest
 
 Metric = tuple[float, float, float, float]
 
@@ -152,17 +158,17 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
                         total, largest, fits = total + odds, max(largest, odds), fits + 1
             if near:
                 reach = variance * max(
-                    2.0 ** (_octave_holding(octaves[:], _ENOUGH_PAIRS)[0] + 1) - 1, FARTHEST_INLIER**2
+                    2.0 ** (_octave_holding(octaves[:], ENOUGH_PAIRS)[0] + 1) - 1, FARTHEST_INLIER**2
                 )
-    return (total - _LUCKY_PAIRS * min(largest, 4 * total / max(fits, 1))) / max(pairs, 1), pairs
+    return (total - LUCKY_PAIRS * min(largest, 4 * total / max(fits, 1))) / max(pairs, 1), pairs
 
 
 @kernel
 def _crowding(stage: Stage, cluster: Cluster, members: Array, pairs: int) -> float:
     """The same mean from the density of the nearest random pairs, where too few fit to measure it. Otherwise 0."""
     setup, rarities = setup_of(stage, cluster), 0.0
-    octave, within = _octave_holding(stage.fit.octaves[:], min(_ENOUGH_PAIRS, pairs))
-    if octave == len(stage.fit.octaves) - 1 or (octave < _FITTING_OCTAVES and within >= _ENOUGH_PAIRS):
+    octave, within = _octave_holding(stage.fit.octaves[:], min(ENOUGH_PAIRS, pairs))
+    if octave == len(stage.fit.octaves) - 1 or (octave < FITTING_OCTAVES and within >= ENOUGH_PAIRS):
         return 0.0
     for match in members:
         rarities += rarity(setup, cluster, stage.points, int(match)) / len(members)
@@ -185,7 +191,7 @@ def log_odds(stage: Stage, label: int) -> float:
     mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], own, PAIRINGS)
     # So few pairs could hide this much: a few fits among them.
     hidden = (
-        cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest - log(pairs / (2.0 * _LUCKY_PAIRS) + 1)
+        cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest - log(pairs / (2.0 * LUCKY_PAIRS) + 1)
     )
     if pairs >= PAIRINGS and odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS:
         mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], own, 16 * PAIRINGS)

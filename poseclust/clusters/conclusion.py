@@ -12,7 +12,7 @@ from ..field.graph import Nearby
 from ..field.sites import Sites
 from ..kernels.algebra import column, copy_rows, dot
 from ..kernels.blocks import load_members
-from ..kernels.constants import CERTAINTY
+from ..kernels.constants import CERTAINTY, FEW_MATCHES
 from ..kernels.jit import entry, kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Posterior
 from ..models.contract import call_chart, call_residuals
@@ -21,8 +21,6 @@ from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_
 from .score import border_cost, energy_terms, hold_priors, inlier_gains, save, skirt_reach, survey
 from .skirt import miss_density
 from .state import OUTLIER, Labelling, Scratch, Stage, list_members, new_borders, present, relabel, setup_of
-
-_FEW_MATCHES = 0.6  # Huber's correction for few matches: the relative variance of the weighted pull's slope
 
 
 @kernel
@@ -45,7 +43,7 @@ def _posterior(stage: Stage, cluster: Cluster, members: Array, posterior: Poster
     variance = typical if setup.known_variance else typical * widening(spare)
     if noise.tail > GAUSSIAN:
         variance = fit.pulls / (fit.slopes / count) ** 2 / spare * fit.weights / count * widening(spare)
-        variance *= (1 + _FEW_MATCHES * setup.freedom / (setup.constraints * count)) ** 2
+        variance *= (1 + FEW_MATCHES * setup.freedom / (setup.constraints * count)) ** 2
     variance = max(variance * inflation, 1e-30)
     solve(fit, setup.freedom, variance, 1.0)
     summarise(setup, fit, variance, posterior)

@@ -11,7 +11,7 @@ from ..bayes.frames import frame_matches
 from ..bayes.noise import src_noise
 from ..kernels.algebra import copy_rows, determinant, linear_part, log, uniform
 from ..kernels.blocks import load_members
-from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, ROUNDS
+from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, NEAREST_MISS, ROUNDS, SHARPEST
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
@@ -36,8 +36,6 @@ from .state import (
     with_labels,
 )
 
-_SHARPEST = 1e-5  # of the squared reach: a smaller residual counts no more, so that the sample's own count little
-_HELD = 25.0  # squared sigmas within which a pose through a minimal sample of noisy inliers holds most of the others
 _BITS_A_NAT = 2**23 / math.log(2)  # in the bits of a float32
 
 
@@ -66,7 +64,7 @@ def _pick(fit: Fit, first: int, last: int, low: int, high: int, clock: int) -> N
 @kernel
 def _support(block: Block, count: int, reach: float) -> int:
     """The sum of log(reach / square) over the squares below `reach`, needing no noise scale. Float bits are logs."""
-    top, floor, total = np.float32(reach).view(np.int32), reach * _SHARPEST, 0
+    top, floor, total = np.float32(reach).view(np.int32), reach * SHARPEST, 0
     for i in range(block.count):
         square = block.square[i] + floor if block.square[i] < reach else reach
         total += int(top - np.float32(min(square, reach)).view(np.int32)) if i < count else 0
@@ -106,7 +104,7 @@ def _best_draw(
         call_reframe(setup.reframe, cluster.pose, fit.frames, True, fit.pose)
         call_residuals(setup.residuals, fit.pose, dst_noise, src_noise, block)
         best = _support(block, judges, reach) + int(
-            minimal * -log(_SHARPEST) * _BITS_A_NAT
+            minimal * -log(SHARPEST) * _BITS_A_NAT
         )  # a draw fits its own sample
     to_beat = best
     for draw in range(draws):
@@ -126,11 +124,11 @@ def _best_draw(
     for i in range(len(pool)):
         if block.square[i] < reach:
             stage.scratch.members[count] = pool[i]
-            count, logs = count + 1, logs + log(block.square[i] / reach + _SHARPEST)
+            count, logs = count + 1, logs + log(block.square[i] / reach + SHARPEST)
     if count <= minimal:
         return 0
     cluster.hand = _hand_of(setup, cluster.pose)
-    typical = math.exp((logs - minimal * log(_SHARPEST)) / (count - minimal))
+    typical = math.exp((logs - minimal * log(SHARPEST)) / (count - minimal))
     set_variance(setup, cluster, reach * typical, stage.points.shape[1])
     return count
 
@@ -198,7 +196,11 @@ def try_restart(stage: Stage, state: Labelling, label: int, turn: int) -> None:
     """Refit the inliers from the best of a few drawn poses. Heavy tails and free depth leave several minima."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
-    pool, reach, clock = stage.scratch.others, _HELD * variance_of(cluster), _clock(stage, (label << 10) + turn)
+    pool, reach, clock = (
+        stage.scratch.others,
+        NEAREST_MISS**2 * variance_of(cluster),
+        _clock(stage, (label << 10) + turn),
+    )
     size = thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 2, pool)
     if size <= 2 * stage.setups[0].minimal or not _best_draw(stage, trial, pool[:size], size, 0, reach, 8, clock, 0):
         return
@@ -226,7 +228,7 @@ def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool
             call_residuals(setup.residuals, fit.pose, 1 - setup.src_share, src_noise(cluster.noise), block)
             held = 0
             for i in range(judges, len(pool)):
-                held += block.square[i] < _HELD * cluster.noise.variance
+                held += block.square[i] < NEAREST_MISS**2 * cluster.noise.variance
             if 3 * held > 2 * (len(pool) - judges):
                 return True
     return False

@@ -3,7 +3,7 @@
 import math
 
 from ..kernels.algebra import log
-from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, ROUNDS
+from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, INERTIA, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Cluster
 from .coherence import label_cost
@@ -11,8 +11,6 @@ from .refit import COLLAPSED, refit
 from .relabelling import claim, judge
 from .score import inlier_gains, log_choose, survey
 from .state import Labelling, Stage, fewest_wanted, outliers, setup_of, variance_of
-
-_INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
 
 
 @kernel
@@ -26,7 +24,7 @@ def grow(stage: Stage, cluster: Cluster, count: int, horizon: int) -> tuple[int,
     fall = best = -math.inf
     for step in range(2 if stage.labels[members[0]] > 0 else 4 * ROUNDS):
         for _ in range(1 if step else 2):
-            if refit(stage, cluster, members[:count], 1 + 2 * count // BLOCK, _INERTIA) == COLLAPSED:
+            if refit(stage, cluster, members[:count], 1 + 2 * count // BLOCK, INERTIA) == COLLAPSED:
                 return 0, -math.inf
         doubt = (setup.freedom / setup.constraints - 1) / count  # the leverage of a match at one spread from the centre
         near = survey(stage, cluster, horizon, doubt, FARTHEST_INLIER**2)

@@ -24,6 +24,7 @@ from .refinement import (
     try_direction,
     try_narrower,
     try_near_misses,
+    try_new_borders,
     try_see_through,
     try_smooth,
     try_src_share,
@@ -219,6 +220,8 @@ def move_clusters(
         changed = _shape(stage, state, task.lazy)
         _favour_splits(stage, state, False)
         if changed or born or not turn:
+            if stage.tally.borders:
+                try_new_borders(stage, state)
             changed |= regroup_pieces(stage, state)
             changed |= _simplify(stage, state)
         if not changed:

@@ -5,9 +5,8 @@ Single matches cannot cross to another cluster once both poses have bent towards
 
 import math
 
-from ..field.sites import TIGHTEST
 from ..kernels.algebra import total
-from ..kernels.constants import SAMPLE
+from ..kernels.constants import SAMPLE, STRAYS, TIGHTEST
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from .coherence import leaves_depth_free
@@ -28,8 +27,6 @@ from .state import (
     outliers,
     relabel,
 )
-
-_STRAYS = 2  # matches of another label in a piece, which can cross by themselves
 
 
 @kernel
@@ -129,12 +126,12 @@ def _regroup(stage: Stage, state: Labelling, piece: Array, bond: int) -> bool:
     Tight pieces are many, so those are tried only under strain.
     """
     first, most, second, next_most = _two_commonest(stage, piece)
-    shared = next_most > _STRAYS
+    shared = next_most > STRAYS
     if most + next_most <= stage.setups[0].minimal:
         return False
     if shared and (_try_giving(stage, state, piece, first) or _try_giving(stage, state, piece, second)):
         return True
-    if stage.clusters[first].count - most <= _STRAYS or (bond > 1 and not _strained(stage, piece, first)):
+    if stage.clusters[first].count - most <= STRAYS or (bond > 1 and not _strained(stage, piece, first)):
         return False
     if try_parting(stage, state, piece, first):
         return True

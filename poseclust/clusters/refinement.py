@@ -177,6 +177,16 @@ def try_smooth(stage: Stage, state: Labelling, label: int) -> bool:
 
 
 @kernel
+def try_new_borders(stage: Stage, state: Labelling) -> None:
+    """Label every match by its residuals alone, and let the borders form again. Match by match, they hardly move."""
+    for label in range(1, stage.tally.slots):
+        if stage.clusters[label].count:
+            stage.clusters[label].changed = True
+            claim(stage, label, 1.0)
+    judge(stage, state, math.inf)
+
+
+@kernel
 def try_see_through(stage: Stage, state: Labelling, label: int) -> None:
     """Let a body have layers if a quarter as many outliers as there are inliers lie within two sigmas of its pose."""
     cluster: Cluster = stage.clusters[label]

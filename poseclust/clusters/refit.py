@@ -7,7 +7,7 @@ from ..bayes.smooth import learn_smooth
 from ..bayes.update import accumulate, advance, solve
 from ..kernels.algebra import copy_rows, exp, log
 from ..kernels.blocks import load_members
-from ..kernels.constants import COLLAPSED_ISOTROPY, FARTHEST_INLIER, ROUNDS
+from ..kernels.constants import COLLAPSED_ISOTROPY, FARTHEST_INLIER, ROUNDS, SETTLED
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from ..models.contract import call_chart, call_reframe, call_restart
@@ -16,8 +16,6 @@ from .skirt import clear_band
 from .state import Stage, empty, setup_of
 
 COLLAPSED = -1.0
-SETTLED = 0.125  # nats for each parameter: a refit that moves less has converged
-_FRAME_SAMPLE = 48  # members that are enough to centre and scale a cluster
 
 
 @kernel
@@ -46,7 +44,7 @@ def take_fit(cluster: Cluster, trial: Cluster) -> None:
 @kernel
 def _frame(stage: Stage, cluster: Cluster, members: Array) -> float:
     """Give the fit the members' frames, and return their zoom."""
-    return frame_matches(setup_of(stage, cluster), stage.fit, stage.points, members, 1 + len(members) // _FRAME_SAMPLE)
+    return frame_matches(setup_of(stage, cluster), stage.fit, stage.points, members, 1 + 2 * len(members) // BLOCK)
 
 
 @kernel

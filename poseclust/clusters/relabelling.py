@@ -6,12 +6,12 @@ import numpy as np
 
 from ..bayes.noise import GAUSSIAN, log_peak
 from ..kernels.algebra import ZERO, Vec, log, rough_log, total
-from ..kernels.constants import FARTHEST_INLIER, OPTION_COST, ROUNDS, TAILS
+from ..kernels.constants import FARTHEST_INLIER, MOST_BORDER_GAIN, OPTION_COST, ROUNDS, SETTLED, TAILS
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, Cluster
 from .chance import odds_against_background
 from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
-from .refit import COLLAPSED, SETTLED, refit
+from .refit import COLLAPSED, refit
 from .score import (
     border_cost,
     energy_terms,
@@ -26,8 +26,6 @@ from .score import (
 )
 from .skirt import learn_band, miss_density
 from .state import OUTLIER, Labelling, Stage, hand_over, list_members, new_borders, relabel, setup_of
-
-_MOST_BORDER_GAIN = 4.0  # nats that a match may save in borders by changing clusters: about half of its edges
 
 
 @kernel
@@ -108,7 +106,7 @@ def claim(stage: Stage, label: int, promised: float) -> None:
             odds -= _context(stage, match, label, crowded, layered)
             if choice > 0 and odds > 0:
                 best -= _context(stage, match, choice, crowded, layered)
-            if crowded and old != label and odds > best - _MOST_BORDER_GAIN:
+            if crowded and old != label and odds > best - MOST_BORDER_GAIN:
                 odds -= border_cost(setup) * new_borders(stage, match, label)
         if odds > best:
             choice, chosen_gain = label, gain

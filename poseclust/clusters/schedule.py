@@ -12,6 +12,7 @@ from ..field.layout import Reach
 from ..field.problem import Problem
 from ..kernels.constants import (
     AGREEMENT,
+    AGREEMENT_SIZES,
     COARSER,
     DECISIVE_ODDS,
     ENOUGH_SITES,
@@ -22,8 +23,6 @@ from ..kernels.constants import (
     SAMPLE,
 )
 from .search import Search
-
-_AGREEMENT_SIZES = (100, 400, 1600)  # that neighbourhood's cost grows faster than its size
 
 
 def _sites_needed(search: Search) -> float:
@@ -74,12 +73,12 @@ def _visit_agreeing(search: Search) -> bool:
     """In space, true matches are often too rare to be near each other, but they keep their distances."""
     problem = search.problem
     tolerance = AGREEMENT * problem.setups["spreads"][0, 0]
-    for size in _AGREEMENT_SIZES:
+    for size in AGREEMENT_SIZES:
         size = min(size, problem.size)
         search.visit(Reach(size, tolerance=tolerance))
         best, second = (*(search.log_odds[slot] for slot in search.ranking), 0, 0)[:2]
         unrivalled = best > max(DECISIVE_ODDS, 2 * second)  # surfaces that are laid on each other give many like poses
-        if unrivalled and (_sites_needed(search) <= size or (size > _AGREEMENT_SIZES[0] and problem.options.lazy)):
+        if unrivalled and (_sites_needed(search) <= size or (size > AGREEMENT_SIZES[0] and problem.options.lazy)):
             return True
         if size == problem.size or COARSER * search.outliers < search.active:
             break

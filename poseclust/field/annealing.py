@@ -5,11 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from ..kernels.algebra import Vec
+from ..kernels.constants import COOLEST, COOLING
 from .settings import MRF
 from .sites import Sites
-
-_COOLING = 30  # sweeps from hot to frozen; more sweeps than this anneal again
-_COOL = 0.05  # the last warm sweep's share of the first one's heat
 
 
 def anneal(mrf: MRF, sites: Sites, sweep: Callable[[float, int], Vec], icm_sweeps: int) -> list[Vec]:
@@ -18,13 +16,13 @@ def anneal(mrf: MRF, sites: Sites, sweep: Callable[[float, int], Vec], icm_sweep
     That of plain ICM is one of them. `sweep(heat, turn)` visits every site.
     Returns each sweep's change in U by term.
     """
-    sweeps, poses, changes = mrf.sweeps or _COOLING, sites.poses["pose"], list[Vec]()
+    sweeps, poses, changes = mrf.sweeps or COOLING, sites.poses["pose"], list[Vec]()
     hottest = 0.25 * sites.starts[-2] / len(poses) * mrf.pair_weight * min(mrf.truncation, 1e3)
     start, best_change = poses.copy(), np.sum([sweep(0.0, 0) for _ in range(icm_sweeps)], axis=0)
     best, poses[:] = poses.copy(), start
-    for turns in np.array_split(np.arange(sweeps), max(sweeps // _COOLING, 1)):
+    for turns in np.array_split(np.arange(sweeps), max(sweeps // COOLING, 1)):
         heats, warm = np.zeros(len(turns)), 2 * len(turns) // 3
-        heats[:warm] = hottest * np.geomspace(1, _COOL, warm)
+        heats[:warm] = hottest * np.geomspace(1, COOLEST, warm)
         changes += map(sweep, heats.tolist(), turns.tolist())
         if (change := np.sum(changes, axis=0)).sum() < best_change.sum():
             best, best_change = poses.copy(), change

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..kernels.algebra import inner, linear_part
+from ..kernels.constants import ANCHOR, COPY_CELL, LEAST_EDGES, SMALL_ANCHOR
 from ..kernels.jit import entry, kernel
 from ..kernels.records import DST, SRC, Array
 from .normalise import distinct_rows
@@ -12,10 +13,6 @@ from .problem import Problem
 from .sites import Sites
 from .solve import Field
 
-_ANCHOR = 3.5  # votes beyond its own sample, and uncut edges, that chance does not give a site
-_SMALL_ANCHOR = 0.6  # the share of all possible votes that will do when the matches are few
-_LEAST_EDGES = 2
-_COPY = 0.03  # in spreads: matches that share a cell this wide on both sides are copies, unless they are that dense
 _GRID_SHIFTS = (0.0, 0.5, 0.25, 0.75)  # a border of one grid lies inside a cell of the next
 
 
@@ -25,7 +22,7 @@ def near_copies(problem: Problem) -> Array | None:
     None if there are none.
     """
     size, dimension = problem.size, problem.pose_class.dst_dimension
-    cell = min(_COPY, math.sqrt(3) / size ** (1 / dimension))
+    cell = min(COPY_CELL, math.sqrt(3) / size ** (1 / dimension))  # dense matches are no copies
     sides = [problem.points[row : row + dimension].T / cell for row in (SRC, DST)]
     leaders = np.arange(size)
     for shift in _GRID_SHIFTS:
@@ -58,7 +55,7 @@ def _spread(sites: Sites, anchor: float, dimension: int, queue: Array, kept: Arr
     while head < count:
         for edge in range(sites.starts[queue[head]], sites.starts[queue[head] + 1]):
             other = int(sites.adjacent[edge])
-            if sites.bonds[edge] and not kept[other] and _joined(sites, other) >= _LEAST_EDGES:
+            if sites.bonds[edge] and not kept[other] and _joined(sites, other) >= LEAST_EDGES:
                 kept[other], queue[count] = True, other
                 count += 1
         head += 1
@@ -68,5 +65,5 @@ def _spread(sites: Sites, anchor: float, dimension: int, queue: Array, kept: Arr
 def coherent_sites(problem: Problem, field: Field) -> tuple[Array, float]:
     """Which sites are kept, and the zoom that they show."""
     possible = min(problem.options.mrf.neighbours, problem.size - 1) - problem.pose_class.sample
-    kept, anchor = np.zeros(len(field.sites.visit), bool), min(_ANCHOR, max(_SMALL_ANCHOR * possible, 1.5))
+    kept, anchor = np.zeros(len(field.sites.visit), bool), min(ANCHOR, max(SMALL_ANCHOR * possible, 1.5))
     return kept, _spread(field.sites, anchor, problem.pose_class.dst_dimension, np.empty(problem.size, np.uint32), kept)

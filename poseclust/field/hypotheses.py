@@ -21,15 +21,13 @@ from ..kernels.algebra import (
     set_column,
     set_linear_part,
 )
-from ..kernels.constants import CONVINCING_VOTES, DRIFT, LANDSLIDE
+from ..kernels.constants import CONVINCING_VOTES, DRIFT, FEW_GROUPS, LANDSLIDE, MOST_GROUPS
 from ..kernels.jit import copy_run, entry, kernel
 from ..kernels.records import DST, LANES, PROPOSALS, SRC, Array, Setup, SiteScratch
 from ..models.contract import PoseClass, call_propose
 from .sites import AT_DST, AT_SRC
 
 _TOLERANCE = 2 * DRIFT  # a neighbour's vote halves when it is missed by this share of its distance from the site
-_MOST_GROUPS = 32  # of LANES proposals
-_FEW_GROUPS = {2: 2, 3: 8}  # by the dimension of src: enough where a third of the neighbours are true
 _SHARPNESS, _WEIGHT = 6, 7  # rows of `scratch.voters`
 
 
@@ -48,7 +46,7 @@ def picks_for(pose_class: PoseClass, neighbours: int, reflection: bool, thorough
         gaps = [(b, c) for b, c in combinations(range(1, neighbours), 2) if b <= min(c - b, neighbours - c)] or gaps
     starts = range(0, neighbours if pose_class.sample else 1, LANES)
     listed = [(a, (a + b) % neighbours, (a + c) % neighbours, hand) for b, c in gaps for a in starts for hand in hands]
-    count = min(len(listed) + len(listed) % 2, _MOST_GROUPS if thorough else _FEW_GROUPS[pose_class.src_dimension])
+    count = min(len(listed) + len(listed) % 2, MOST_GROUPS if thorough else FEW_GROUPS[pose_class.src_dimension])
     return np.resize(np.array(listed, np.int64), (count, 4))
 
 

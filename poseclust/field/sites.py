@@ -26,7 +26,7 @@ from ..kernels.algebra import (
     trace,
     uniform,
 )
-from ..kernels.constants import DRIFT
+from ..kernels.constants import DRIFT, MOST_ADOPTIONS, TIGHTEST
 from ..kernels.jit import entry, inlined, kernel
 from ..kernels.records import LANES, Array, Record, Setup
 from ..models.contract import call_unary
@@ -43,15 +43,11 @@ _MISS = 11  # |f_j(P_i) - p_i|^2
 # A site's 3x6 `pose` holds its linear part, its shift, and then its match, which edges read along with them.
 AT_SRC, AT_DST = 4, 5
 
-# How an edge joins its two poses: 0 if it is cut, and a grade more for each halving of their difference below that.
-TIGHTEST = 5
-
 
 class Site(Record):
     pose: Annotated[Array, (3, 6)]
 
 
-_MOST_ADOPTIONS = 3  # neighbours' poses that one visit tries
 _NUDGE = 1e-7
 
 
@@ -61,7 +57,7 @@ class Sites(NamedTuple):
     visit: Array  # the sites, near ones together
     starts: Array
     adjacent: Array
-    bonds: Array  # the grade of each entry of `adjacent`
+    bonds: Array  # for each entry of `adjacent`: 0 if it is cut, and 1 more for each halving of the difference
     poses: Array  # of Site
     strengths: Array
 
@@ -189,7 +185,7 @@ def _move(
                 if setup.sample == 0 or edges[_MISS, edge] * edges[_INVERSE_UNIT, edge] > setup.truncation / 2:
                     continue
                 new_shift = dst
-            if tried == _MOST_ADOPTIONS:
+            if tried == MOST_ADOPTIONS:
                 continue
             tried += 1
             other = int(sites.adjacent[sites.starts[site] + edge])

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.algebra import Vec
-from ..kernels.constants import NEARBY
+from ..kernels.constants import ICM_SWEEPS, NEARBY
 from ..kernels.records import Array, SiteScratch
 from .annealing import anneal
 from .chunks import in_chunks
@@ -17,7 +17,6 @@ from .problem import Problem
 from .sites import Site, Sites
 from .steps import CUT, EVERY_STEP, HYPOTHESES, LINK, NEIGHBOURS, SWEEP, Plan, take_steps
 
-_ICM_SWEEPS = 1  # more lower U further, but change the results by no more than another seed does
 _CACHED = 30_000  # sites that a processor's cache holds in any order
 _NEARBY_CANDIDATES = 256  # enough for a few neighbours in two or three dimensions
 _CHUNK = 256  # leaves in one kernel call
@@ -49,7 +48,7 @@ def _step_by_step(problem: Problem, sites: Sites, plan: Plan, steps: int) -> Fie
         return tuple(np.sum(parts, axis=0))
 
     in_chunks(lambda first, last: take(steps & (NEIGHBOURS | HYPOTHESES), first, last), count, _CHUNK)
-    variance, sweeps = take(LINK, 0, 0)[0], _ICM_SWEEPS if options.mrf.sweeps is None else options.mrf.sweeps
+    variance, sweeps = take(LINK, 0, 0)[0], ICM_SWEEPS if options.mrf.sweeps is None else options.mrf.sweeps
     if options.anneal and sweeps != 0:
         changes = anneal(options.mrf, sites, sweep, sweeps)
     else:
