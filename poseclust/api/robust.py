@@ -152,7 +152,7 @@ def search_poses(
     search, poses, slots, reason = None, list[Pose](), list[int](), None
     if problem.size <= pose_class.minimal:
         reason = (
-            f"{problem.size} distinct match{'es' * (problem.size != 1)} cannot confirm a {pose_class.name}, "
+            f"{problem.size} distinct match{'es' * (problem.size != 1)} cannot confirm {pose_class.a_pose}, "
             f"which fits any {pose_class.minimal}; if the matches are trusted, use fit_pose"
         )
     else:
@@ -171,7 +171,7 @@ def search_poses(
         elif explain and not poses and clustered and request.prior is not None:
             reason = CONTRADICTED
         elif explain and not poses and clustered and options.threshold < math.inf:
-            reason = f"a {pose_class.name} fits, but few of its matches lie within the threshold; raise or omit that"
+            reason = f"{pose_class.a_pose} fits, but few of its matches lie within the threshold; raise or omit that"
         elif explain and not poses:
             reason = _chance_reason(request, problem)
     if request.auto and not poses and pose_class.sample:  # a simpler class needs fewer matches

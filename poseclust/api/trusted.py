@@ -28,7 +28,7 @@ class Undetermined(ValueError):
 
 
 def _undetermined(pose_class: PoseClass) -> Undetermined:
-    return Undetermined(f"these matches cannot fix a {pose_class.name} under a flat prior: {pose_class.degeneracy}")
+    return Undetermined(f"these matches cannot fix {pose_class.a_pose} under a flat prior: {pose_class.degeneracy}")
 
 
 def with_twin(pose: Pose, request: Request, matches: Matches) -> Pose:
@@ -108,7 +108,7 @@ def fit_trusted(request: Request, method: str) -> Pose:
         example = "poseclust.bayes.Near" if pose_class.maps_points and not pose_class.on_sphere else "an earlier pose"
         advice = f", or a prior such as {example}" if fewest > 1 else ""
         raise ValueError(
-            f"fitting a {pose_class.name} needs at least {fewest} match{'es' * (fewest > 1)}{advice}; got {count}"
+            f"fitting {pose_class.a_pose} needs at least {fewest} match{'es' * (fewest > 1)}{advice}; got {count}"
         )
     if request.reached is not None and not request.reached.all():
         side = "src or dst" if request.lens and request.lens.src else "dst"

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.buffers import Matches
+from ..kernels.records import THIN, Array
 from ..models import PoseClass
-from ..models.gaussian import Gaussian
+from ..models.gaussian import Frame, Gaussian
 from .fit import Fit, Fitter
 
 GENERAL, PLANAR, ROTATION = "general", "planar", "rotation"
 _BLUNDER = 4.0  # sigmas, which a true match passes once in 3,000 times
+_OPEN = 3.0  # one sigma along an open direction is this many times the mean, which is only what the noise picked
 _SAMPLE = 256  # matches that are enough to tell
 _EXACT = 1e-7  # in spreads: a smaller residual is rounding
 
@@ -73,12 +75,31 @@ def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     return Layout(PLANAR, plane, held)
 
 
+def along_a_line(src: Array, dst: Array, noise: float) -> bool:
+    """Whether the points of either view lie on one line, or bearings on one great circle, to within their noise."""
+    sides = [side[:: 1 + len(side) // _SAMPLE] for side in (src, dst)]
+    sides = [side - side.mean(axis=0) * (side.shape[1] == 2) for side in sides]
+    variances = np.linalg.eigvalsh([side.T @ side / len(side) for side in sides])
+    share, extent = (variances[:, 0] / (variances[:, -1] + 1e-300)).min(), variances[1, -1]
+    return bool(share < THIN and share * extent <= (_BLUNDER * noise) ** 2 + _EXACT * extent)
+
+
+def left_free(pose_class: PoseClass, gaussian: Gaussian) -> Gaussian:
+    """The posterior, wide in every direction. Between rays, that is about as many radians in each."""
+    if pose_class.turning:
+        rays = pose_class.between(gaussian, Frame.identity(2), Frame.identity(2))
+        gaussian = gaussian._replace(mean=rays.mean, root=rays.root, src=rays.src, dst=rays.dst, misfit=None)
+    axes = np.linalg.qr(gaussian.root.reshape(len(gaussian.root), -1).T).Q.T
+    wide = axes.reshape(-1, 3, 3) * (_OPEN * np.linalg.norm(gaussian.mean))
+    extras = None if gaussian.extras is None else np.pad(gaussian.extras, [(0, len(wide)), (0, 0)])
+    return gaussian._replace(root=np.concatenate([gaussian.root, wide]), extras=extras)
+
+
 def with_free_epipole(pose_class: PoseClass, gaussian: Gaussian, plane: Gaussian) -> Gaussian:
     """If one homography H explains a motion, every F = [e]x H does: the posterior, wide along those."""
     assert pose_class.planar is not None
     matrix = pose_class.planar.between(plane, gaussian.src, gaussian.dst).mean
-    # One sigma along these outweighs the mean, whose epipole is only what the noise picked.
-    family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) * (3 / np.linalg.norm(matrix))
+    family = np.cross(np.eye(3)[:, :, None], matrix[None], axis=1) * (_OPEN / np.linalg.norm(matrix))
     span, root = np.linalg.qr(family.reshape(3, 9).T).Q, gaussian.root.reshape(-1, 9)
     across = (root - root @ span @ span.T).reshape(-1, 3, 3)  # what the fit says along them is arbitrary
     return pose_class.regauged(gaussian._replace(root=np.concatenate([across, family])))

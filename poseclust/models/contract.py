@@ -147,6 +147,11 @@ class PoseClass(ABC):
         )
 
     @property
+    def a_pose(self) -> str:
+        """For messages."""
+        return f"{'an' if self.name[0] in 'aeiou' else 'a'} {self.name} pose"
+
+    @property
     def dimensions(self) -> tuple[int, int]:
         return self.src_dimension, self.dst_dimension
 

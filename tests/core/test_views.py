@@ -122,6 +122,20 @@ def test_a_pure_turn_or_no_motion_gives_the_rotation_and_no_direction(function, 
 
 
 @pytest.mark.parametrize("function", [find_pose, fit_pose])
+@pytest.mark.parametrize("noise", [0, 0.5])
+def test_points_on_a_line_give_a_wide_motion(function, noise):
+    for seed in range(5):
+        rng, scene = np.random.default_rng(seed), views(seed=seed)
+        points = (0, 0, 8) + rng.uniform(-1, 1, (60, 1)) * (3, 1, 2)
+        src, dst = (rng.normal(seen(each), noise) for each in (points, scene.rotation.apply(points) + scene.step))
+        pose = function(src, dst, "essential", camera=CAMERA)
+        assert pose is None or pose.parameters["rotation"].std.min() > 1
+        assert pose is None or "direction of travel unknown" in repr(pose)
+        pose = function(src, dst, "fundamental")
+        assert pose is None or np.linalg.norm(pose.gaussian.root) > 3 * np.linalg.norm(pose.gaussian.mean)
+
+
+@pytest.mark.parametrize("function", [find_pose, fit_pose])
 def test_a_plane_gives_the_true_motion_or_holds_it_as_the_twin(function):
     twins = 0
     for seed in range(30):
