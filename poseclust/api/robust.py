@@ -115,14 +115,17 @@ def informed(pose: Pose, earlier: list[Pose], request: Request) -> None:
         vars(pose).pop("matrix", None)
 
 
-def _is_weak(pose: Pose, request: Request) -> bool:
-    loose = math.hypot(pose.noise, pose.misfit) > MOST_MISFIT * pose.gaussian.dst.scale * request.dst_unit
-    return loose or (pose.log_odds or 0) < DECISIVE_ODDS
+def _is_loose(pose: Pose, request: Request) -> bool:
+    return math.hypot(pose.noise, pose.misfit) > MOST_MISFIT * pose.gaussian.dst.scale * request.dst_unit
 
 
 def _mirror_fits(request: Request, problem: Problem, poses: list[Pose]) -> bool:
-    """Whether mirrors are not allowed, but one has far more matches and evidence than the first of these poses."""
-    held, odds = (len(poses[0].indices), poses[0].log_odds or 0) if poses else (0, 0)
+    """Whether mirrors are not allowed, but one has far more matches and evidence than the first of these poses.
+
+    A loose pose holds matches that it does not explain, so only its evidence counts.
+    """
+    held = len(poses[0].indices) if poses and not _is_loose(poses[0], request) else 0
+    odds = (poses[0].log_odds or 0) if poses else 0
     if problem.options.reflection or not request.pose_class.can_mirror or 3 * held > 2 * problem.size:
         return False
     sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
@@ -161,7 +164,7 @@ def search_poses(
         clustered = bool(search.ranking)
         poses, slots, thin = _poses(request, search, most)
         # Mirrored matches fit an upright pose along the mirror's axis, so a thin or weak cluster is suspect too.
-        weak = bool(poses) and _is_weak(poses[0], request)
+        weak = bool(poses) and (_is_loose(poses[0], request) or (poses[0].log_odds or 0) < DECISIVE_ODDS)
         if (thin or weak or (explain and not poses)) and _mirror_fits(request, problem, poses):
             poses, slots, reason = (
                 [],

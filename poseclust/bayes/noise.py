@@ -16,7 +16,7 @@ from ..kernels.algebra import (
     set_symmetric,
     symmetric_at,
 )
-from ..kernels.constants import OPTION_COST, TAILS
+from ..kernels.constants import MOST_MISFIT, OPTION_COST, STRAY_RADII, TAILS
 from ..kernels.jit import kernel
 from ..kernels.polynomials import monomials
 from ..kernels.records import Array, Block, Noise, Setup
@@ -97,7 +97,11 @@ def _fill_precisions(block: Block) -> None:
 
 @kernel
 def _remove_misfit(setup: Setup, pose: Array, noise: Noise, block: Block) -> None:
-    """Leave what the misfit does not explain in `block.response`, and square that."""
+    """Leave what the misfit does not explain in `block.response`, and square that.
+
+    Misfit that has a price must be slight, so it explains no match that lies far from the pose itself.
+    """
+    farthest = (STRAY_RADII * MOST_MISFIT * noise.zoom) ** 2 * setup.constraints if noise.price else math.inf
     count, plain = call_misfit_terms(setup.misfit_terms, setup, pose, block), block.plain
     for i in range(block.count):
         set_column(block.response, 0, i, column(block.error, 0, i))
@@ -106,7 +110,7 @@ def _remove_misfit(setup: Setup, pose: Array, noise: Noise, block: Block) -> Non
     for i in range(block.count):
         rest = column(block.response, 0, i)
         square = dot(rest, rest if plain else apply(symmetric_at(block.precision, 0, i), rest))
-        block.square[i] = square if block.square[i] < math.inf else math.inf
+        block.square[i] = square if block.square[i] < farthest else block.square[i]
 
 
 @kernel

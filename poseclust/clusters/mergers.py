@@ -6,7 +6,7 @@ from ..bayes.correlation import local_correlation
 from ..bayes.noise import standardise
 from ..kernels.algebra import log, total
 from ..kernels.blocks import load_members
-from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, OPTION_COST, ROUNDS, SLABS
+from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, ROUNDS, SLABS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .coherence import leaves_depth_free
@@ -61,6 +61,7 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     size = thinned(stage.scratch.members[: list_members(stage, smaller)], BLOCK // 2, sample)
     size += thinned(stage.scratch.members[: list_members(stage, larger)], BLOCK - size, sample[size:])
     both = stage.clusters[smaller].count + stage.clusters[larger].count
+    border = math.sqrt(stage.clusters[smaller].count)  # nats: a third of what one costs, and more than strays do
     # Where depth is free, either may leave the pose open; elsewhere the share of noise in src may be an accident.
     for attempt in range(2 if leaves_depth_free(stage) or has_src_share(stage, stage.clusters[larger]) else 1):
         stage.clusters[-1] = stage.clusters[smaller if attempt and leaves_depth_free(stage) else larger]
@@ -79,7 +80,7 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
         goal = stage.tally.energy + _allowance(stage, heir)
         terms = settle(stage, ROUNDS, goal, heir.cost)
         # Two that paid for no common border are no parts of one surface, though smooth terms can bridge the gap.
-        apart = terms[1] > stage.tally.pair_energy - OPTION_COST and not leaves_depth_free(stage)
+        apart = terms[1] > stage.tally.pair_energy - border and not leaves_depth_free(stage)
         if total(terms) < (stage.tally.energy if apart else goal) and both - heir.count <= 2 + both // 50:
             save(stage, state, terms)
             converge_all(stage, state)

@@ -10,7 +10,7 @@ from ..field.graph import Nearby
 from ..field.sites import Sites
 from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE
 from ..kernels.jit import entry, kernel
-from ..kernels.records import Array, Cluster
+from ..kernels.records import BLOCK, Array, Cluster
 from .births import seed_clusters
 from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
@@ -116,7 +116,7 @@ def _improve(stage: Stage, state: Labelling, label: int) -> bool:
         draw_with_outliers(stage, state, label)
     if cluster.count and free:
         try_surfaces(stage, state, label)
-    for turn in range(ROUNDS if free else 1):
+    for turn in range(ROUNDS * free):
         try_restart(stage, state, label, turn)
     if 0 < cluster.count < 4 * setup.freedom and try_without_worst(stage, state, label):
         return True
@@ -126,6 +126,8 @@ def _improve(stage: Stage, state: Labelling, label: int) -> bool:
         return True
     if 0 < cluster.count <= 2 * SAMPLE and not free and draw_from_inside(stage, state, label):
         return True
+    if 0 < cluster.count <= BLOCK // 2 and not free:  # among more matches, heavy tails leave one minimum
+        try_restart(stage, state, label, 0)
     return stage.tally.energy < before - cluster.cost
 
 

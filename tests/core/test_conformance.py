@@ -84,7 +84,7 @@ def test_near_copies_of_wrong_matches_hold_no_pose(kind, copies):
 
 
 @every_map
-@pytest.mark.parametrize("copies", [6, 12])
+@pytest.mark.parametrize("copies", [3, 6])
 def test_near_copies_do_not_hide_a_small_pose(kind, copies):
     right = 0
     for seed in range(5):

@@ -116,6 +116,13 @@ def test_flat_targets_in_space(model, tilt, noise, rng):
         assert np.isfinite(pose.std).all()
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_misfit_cannot_stand_in_for_a_mirror(seed):
+    rng = np.random.default_rng(seed)
+    src = rng.uniform(0, 500, (200, 2))
+    assert find_pose(src, rng.normal(2 * src * (-1, 1), 1e-3), "similarity") is None
+
+
 def test_mirrors(rng):
     src = rng.uniform(0, 500, (200, 2))
     dst, truth = 2 * src * (-1, 1) + (5, 3) + rng.normal(0, 1e-3, src.shape), [[-2, 0, 5], [0, 2, 3], [0, 0, 1]]
