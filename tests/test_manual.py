@@ -59,6 +59,11 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in _anchors(target)
 
 
+def test_the_api_page_has_the_present_docstrings():
+    writer = runpy.run_path(str(ROOT / "docs" / "write_api.py"))
+    assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"](), "run python docs/write_api.py"
+
+
 def test_the_reference_has_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     members = [name for kind in (poseclust.Pose, poseclust.Clustering, poseclust.MRF) for name in dir(kind)]

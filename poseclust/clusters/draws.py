@@ -103,9 +103,8 @@ def _best_draw(
         call_reframe(setup.reframe, other.pose, other.frames, False, cluster.pose)
         call_reframe(setup.reframe, cluster.pose, fit.frames, True, fit.pose)
         call_residuals(setup.residuals, fit.pose, dst_noise, src_noise, block)
-        best = _support(block, judges, reach) + int(
-            minimal * -log(SHARPEST) * _BITS_A_NAT
-        )  # a draw fits its own sample
+        own_sample = int(minimal * -log(SHARPEST) * _BITS_A_NAT)  # which any draw fits
+        best = _support(block, judges, reach) + own_sample
     to_beat = best
     for draw in range(draws):
         _pick(fit, 0, given, judges, len(pool), clock + (draw << 12))
@@ -196,19 +195,18 @@ def try_restart(stage: Stage, state: Labelling, label: int, turn: int) -> None:
     """Refit the inliers from the best of a few drawn poses. Heavy tails and free depth leave several minima."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
-    pool, reach, clock = (
-        stage.scratch.others,
-        NEAREST_MISS**2 * variance_of(cluster),
-        _clock(stage, (label << 10) + turn),
-    )
-    size = thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 2, pool)
-    if size <= 2 * stage.setups[0].minimal or not _best_draw(stage, trial, pool[:size], size, 0, reach, 8, clock, 0):
+    pool, members = stage.scratch.others, stage.scratch.members
+    size = thinned(members[: list_members(stage, label)], BLOCK // 2, pool)
+    if size <= 2 * stage.setups[0].minimal:
         return
-    members = stage.scratch.members[: list_members(stage, label)]
-    size = thinned(members, BLOCK, pool)
-    if refit_plainly(stage, trial, members) and 2 * surplus(stage, trial, pool[:size]) / size > -trial.cost / len(
-        members
-    ):
+    reach, clock = NEAREST_MISS**2 * variance_of(cluster), _clock(stage, (label << 10) + turn)
+    if not _best_draw(stage, trial, pool[:size], size, 0, reach, 2 * ROUNDS, clock, 0):
+        return
+    count = list_members(stage, label)
+    size = thinned(members[:count], BLOCK, pool)
+    if not refit_plainly(stage, trial, members[:count]):
+        return
+    if surplus(stage, trial, pool[:size]) * count / size > -trial.cost / 2:
         take_fit(cluster, trial)
         judge(stage, state, cluster.cost)
 
@@ -242,9 +240,8 @@ def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
     size = judges + thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
     if judges < 3 or size - judges < minimal or not _left_open(stage, stage.clusters[label], pool[:size], judges):
         return False
-    count = _best_draw(
-        stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS // 2, _clock(stage, label << 20), 0
-    )
+    clock = _clock(stage, label << 20)
+    count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS // 2, clock, 0)
     if 2 * count < size - judges:
         return False
     hand_over(stage, label, OUTLIER)

@@ -61,7 +61,7 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     size = thinned(stage.scratch.members[: list_members(stage, smaller)], BLOCK // 2, sample)
     size += thinned(stage.scratch.members[: list_members(stage, larger)], BLOCK - size, sample[size:])
     both = stage.clusters[smaller].count + stage.clusters[larger].count
-    border = math.sqrt(stage.clusters[smaller].count)  # nats: a third of what one costs, and more than strays do
+    border = math.sqrt(stage.clusters[smaller].count)  # nats: less than a common border costs, but more than strays do
     # Where depth is free, either may leave the pose open; elsewhere the share of noise in src may be an accident.
     for attempt in range(2 if leaves_depth_free(stage) or has_src_share(stage, stage.clusters[larger]) else 1):
         stage.clusters[-1] = stage.clusters[smaller if attempt and leaves_depth_free(stage) else larger]

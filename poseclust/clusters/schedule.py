@@ -126,9 +126,8 @@ def run(problem: Problem) -> Search:
     search = Search(problem)
     if not _visit_fields(search):
         decisive = sum(search.log_odds[slot] for slot in search.ranking) > DECISIVE_ODDS
-        if (
-            not decisive and COARSER * problem.size <= SAMPLE
-        ):  # among more, a pose that draws could find has neighbours too
+        # Among more matches, a pose that draws could find has neighbours too.
+        if not decisive and COARSER * problem.size <= SAMPLE:
             search.move(problem.size, draws=MOST_DRAWS)
         elif not problem.options.lazy and 4 * FIRST_SITES < search.outliers < problem.size // COARSER:
             search.visit_outliers()
