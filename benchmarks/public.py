@@ -24,7 +24,8 @@ def _table(title, scenes, measure, score, methods):
         return
     table = Table(f"{title}, {len(scenes)} scenes", "method", measure, "ms")
     for name, method in methods.items():
-        method(scenes[0])
+        for scene in (scenes[0], scenes[-1]):  # the last may have keypoint frames, which load another kernel
+            method(scene)
         answers, cost = timed_each(method, scenes)
         table.add(name, np.mean([score(*pair) for pair in zip(scenes, answers, strict=True)]), cost)
 
