@@ -79,7 +79,7 @@ def as_prior(prior: Any, pose_class: PoseClass, lens: Camera | None) -> Prior:
     )
 
 
-def resolve(matches: Matches, model: str, cameras: Cameras, reflection: bool | None, prior: Any) -> Request:
+def resolve(matches: Matches, model: str | PoseClass, cameras: Cameras, reflection: bool | None, prior: Any) -> Request:
     if not len(matches.src) and (shapes := models.dimensions(model)):  # an empty list has no columns to go by
         given = matches.src.shape[1], matches.dst.shape[1]
         src, dst = (np.empty((0, size)) for size in (given if given in shapes else shapes[0]))
@@ -91,8 +91,11 @@ def resolve(matches: Matches, model: str, cameras: Cameras, reflection: bool | N
             "model 'auto' chooses among maps within 2D or within 3D, under the default prior; name the model"
         )
     if auto:
-        cameras.refuse(Cameras._fields, model, "a model that is named")
-    pose_class = models.nested(src_dimension)[-1] if auto else models.lookup(model, src_dimension, dst_dimension)
+        cameras.refuse(Cameras._fields, "auto", "a model that is named")
+    if isinstance(model, PoseClass):
+        pose_class = model
+    else:
+        pose_class = models.nested(src_dimension)[-1] if auto else models.lookup(model, src_dimension, dst_dimension)
     if reflection not in (None, True, False):
         raise ValueError(f"reflection must be True, False or None; got {reflection!r}")
     seen = pose_class.prepare(matches, cameras)

@@ -67,7 +67,8 @@ def _calibrated(pose: Pose, members: Matches) -> Pose:
     gaussian = pose_class.oriented(gaussian, src, dst)
     if pose_class.on_sphere and lens:
         gaussian, lens = pose_class.turned(gaussian, lens, back=True), lens.unturned()
-    pose_class = models.lookup(pose_class.name, *pose_class.dimensions)
+    if pose_class.extras or pose_class.on_sphere:
+        pose_class = models.lookup(pose_class.name, *pose_class.dimensions)
     if gaussian is pose.gaussian and pose_class is pose.pose_class:
         return pose
     twin = pose.twin and _calibrated(pose.twin, members)

@@ -19,7 +19,7 @@ from ..kernels.constants import (
 )
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, DST, SRC, Array, Block, Cluster
-from .score import log_choose, rarity, tail_loss
+from .score import credit, log_choose, rarity, tail_loss
 from .state import Stage, list_members, outliers, setup_of, variance_of
 
 _BALLS = (1.0, 2.0, math.pi, 4 * math.pi / 3)  # the volume of the unit ball, by dimension
@@ -72,6 +72,7 @@ def _distinct(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, fl
 def odds_against_background(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, float]:
     """The members' gains, less the cluster's cost and that of picking them from the outliers; and their number."""
     count, gained = _distinct(stage, cluster, members)
+    gained += credit(stage, float(len(members)))
     return gained - log_choose(outliers(stage.tally) + count, count) - cluster.cost - cluster.search, count
 
 

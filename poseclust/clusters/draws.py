@@ -11,7 +11,7 @@ from ..bayes.frames import frame_matches
 from ..bayes.noise import src_noise
 from ..kernels.algebra import copy_rows, determinant, linear_part, log, uniform
 from ..kernels.blocks import load_members
-from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, NEAREST_MISS, ROUNDS, SHARPEST
+from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, MOST_DRAWS, NEAREST_MISS, ROUNDS, SHARPEST
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
@@ -172,6 +172,19 @@ def draw_from_outliers(stage: Stage, state: Labelling, lazy: bool, most: int) ->
         if _grown(stage, state, label, count, lazy):
             born, spent, most = born + 1, 0, min(most, FEW_DRAWS)
     return born
+
+
+@kernel
+def draw_majority(stage: Stage, state: Labelling) -> bool:
+    """Look for the pose that the caller vouches for. Any majority has its credit, so all the draws come before any."""
+    setup, pool, label = stage.setups[0], stage.scratch.others, free_slot(stage)
+    size = thinned(pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)], BLOCK, pool)
+    if not (label and 0 < setup.majority <= size):
+        return False
+    draws = int(min(2 * draws_needed(setup.minimal, float(setup.majority), size), MOST_DRAWS))
+    reach = NEAREST_MISS**2 * setup.known_variance
+    count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, _clock(stage, 0), 0)
+    return _grown(stage, state, label, count, False)
 
 
 @kernel

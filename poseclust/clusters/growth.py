@@ -9,7 +9,7 @@ from ..kernels.records import BLOCK, Cluster
 from .coherence import label_cost
 from .refit import COLLAPSED, refit
 from .relabelling import claim, judge
-from .score import inlier_gains, log_choose, survey
+from .score import credit, inlier_gains, log_choose, survey
 from .state import Labelling, Stage, fewest_wanted, outliers, setup_of, variance_of
 
 
@@ -40,6 +40,7 @@ def grow(stage: Stage, cluster: Cluster, count: int, horizon: int) -> tuple[int,
         if count < setup.minimal:
             return 0, -math.inf
         fall = whole * surplus - log_choose(max(pool, whole * fresh), whole * fresh) - cluster.cost
+        fall += credit(stage, whole * fresh)
         if count <= 1.03 * before and fall < best + 1 + 0.01 * abs(best):
             break
         best = max(best, fall)

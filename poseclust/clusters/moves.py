@@ -15,7 +15,7 @@ from .births import seed_clusters
 from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
 from .cuts import try_cut
-from .draws import draw_from_inside, draw_from_outliers, draw_with_outliers, try_restart
+from .draws import draw_from_inside, draw_from_outliers, draw_majority, draw_with_outliers, try_restart
 from .mergers import try_deletion, try_mergers
 from .pieces import regroup_pieces
 from .refinement import (
@@ -118,13 +118,14 @@ def _improve(stage: Stage, state: Labelling, label: int) -> bool:
         try_surfaces(stage, state, label)
     for turn in range(ROUNDS * free):
         try_restart(stage, state, label, turn)
-    if 0 < cluster.count < 4 * setup.freedom and try_without_worst(stage, state, label):
+    few = cluster.count < 4 * setup.freedom
+    if cluster.count and few and try_without_worst(stage, state, label):
         return True
     if 0 < cluster.count <= 2 * SAMPLE and not free and try_cut(stage, state, label):
         return True
     if 0 < cluster.count <= 2 * SAMPLE and try_core(stage, state, label):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and not free and draw_from_inside(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and (few or not free) and draw_from_inside(stage, state, label):
         return True
     if 0 < cluster.count <= BLOCK // 2 and not free:  # among more matches, heavy tails leave one minimum
         try_restart(stage, state, label, 0)
@@ -214,6 +215,8 @@ def move_clusters(
     grown, state.tallies[0].active = task.active > state.tallies[0].active, task.active
     stage = Stage(setups, fits[0], state.tallies[0], points, scratch, *present(graph, nearby, state))
     _take_field(stage, state, graph, grown)
+    if stage.setups[0].majority:
+        draw_majority(stage, state)
     for turn in range(ROUNDS if task.seeding else 0):  # each change leaves matches and seeds for another turn
         born = seed_clusters(stage, state, seeds, rows, task.variance, task.lazy)
         draws = min(task.draws, FEW_DRAWS) if turn else task.draws

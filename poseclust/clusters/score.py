@@ -10,7 +10,7 @@ import numpy as np
 from ..bayes.noise import add_src_noise, log_peak, noise_cost, squared_scale, standardise
 from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log, row_of, total
 from ..kernels.blocks import load_members, load_run
-from ..kernels.constants import FARTHEST_INLIER, SEARCH_COST
+from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, SEARCH_COST
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, RARITY, Array, Block, Cluster, Setup
 from .coherence import label_cost
@@ -30,6 +30,12 @@ def border_cost(setup: Setup) -> float:
     """The pair term's charge for a cut edge. Planes can meet without a jump; bodies cannot, and pay double."""
     cost = setup.pair_weight * setup.truncation * setup.dst_dimension / setup.constraints
     return min(cost, _MOST_BORDER_COST) if setup.pair_weight > 0 else 0.0
+
+
+@kernel
+def credit(stage: Stage, count: float) -> float:
+    """Prior log odds for a pose with so many inliers: decisive for a majority that the caller vouches for."""
+    return DECISIVE_ODDS if 0 < stage.setups[0].majority <= count else 0.0
 
 
 @kernel
@@ -201,6 +207,7 @@ def energy_terms(stage: Stage) -> Vec:
             if cluster.count
             else 0.0
         )
+        prior -= credit(stage, float(cluster.count))
     return -gained, border_cost(stage.setups[0]) * tally.borders + label_cost(stage), prior
 
 

@@ -24,6 +24,7 @@ class Options(NamedTuple):
     anneal: bool = False
     seed: int = 0
     lazy: bool = False  # only the strongest pose is wanted
+    vouched: bool = False  # the caller knows that one pose holds most of the matches
 
 
 @lru_cache(maxsize=256)
@@ -89,6 +90,8 @@ def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Proble
         return None
     order = order[:size] if matches.scores is None else _by_trust_and_chance(order[:size], matches.scores)
     setups = record_from(setup_for(pose_class, options), Setup.dtype)
+    if options.vouched:
+        setups["majority"] = max(size // 2, pose_class.minimal) + 1
     if matches.noise:
         setups["known_variance"], setups["known_src_variance"] = matches.noise**2, matches.src_noise**2
     points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, size))

@@ -80,4 +80,4 @@ SETTLED = 0.125  # nats for each parameter: a refit that moves less has converge
 INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
 STRAYS = 2  # matches of another label in a piece, which can cross by themselves
 MOST_BORDER_GAIN = 4.0  # nats that a match may save in borders by changing clusters: about half of its edges
-SHARPEST = 1e-5  # of the squared reach: a smaller residual counts no more, so that the sample's own count little
+SHARPEST = 1e-9  # of the squared reach: a smaller residual counts no more, so that the sample's own count little

@@ -105,6 +105,7 @@ class Setup(Record):
     scope: float
     # The call, in normalised units.
     seed: int
+    majority: int  # the caller vouches that one pose holds so many matches; or 0
     known_variance: float  # 0 when the noise is learnt
     known_src_variance: float
     # The data.

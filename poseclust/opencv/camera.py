@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.camera import Camera
+from ..inputs.camera import Camera, Cameras
 from ..inputs.validation import as_floats
 from ..kernels.records import Array
 from ..results import Pose
@@ -27,7 +27,9 @@ def _warped(homography: Array, points: Array) -> Array:
 def _read(matrix: Any, distortion: Any, skewed: bool) -> tuple[Camera, Array | None]:
     """The camera with an upright sensor, and the homography to the pixels of its tilted one, if it has one."""
     if matrix is None:
-        raise ValueError("cameraMatrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]; the camera is not estimated")
+        raise ValueError(
+            "cameraMatrix must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]; only UsacParams in solvePnPRansac learn it"
+        )
     matrix = as_floats("cameraMatrix", matrix)
     if matrix.shape != (3, 3):  # `Camera` would take two numbers for a picture's size
         raise ValueError(f"cameraMatrix must be a finite 3x3 matrix; got {matrix.tolist()}")
@@ -47,11 +49,24 @@ def rays_of(matrix: Any, distortion: Any, pixels: Array) -> tuple[Array, float]:
     return np.where(reached[:, None], rays, np.nan), float(np.abs(camera.matrix.diagonal()[:2]).mean())
 
 
+def split_camera(pose: Pose) -> tuple[Array, Array]:
+    """The camera matrix and the rigid motion, 4x4, of a pose of `resection`. A mirrored picture has a negative fy."""
+    from scipy.linalg import rq
+
+    camera, turn = rq(pose.matrix[:, :3])
+    signs = np.sign(camera.diagonal())
+    signs[1] *= np.sign(signs.prod() * np.linalg.det(turn))
+    camera = camera * signs
+    motion = np.vstack([np.linalg.solve(camera, pose.matrix), [0, 0, 0, 1]])
+    camera[0, 1] = 0  # only rounding is left there
+    return np.triu(camera / camera[2, 2]), motion
+
+
 def seen_through(matrix: Any, distortion: Any, src: Array, dst: Array, usac: bool) -> Task:
     """The matches before this camera. Outside USAC, OpenCV reads only its focal lengths and its centre."""
     camera, tilt = _read(matrix, distortion, skewed=usac)
-    lens = {"camera": camera.matrix, "distortion": camera.distortion}
-    task = Task("pnp", 3 if usac else 4, src, dst, lens=lens)  # three matches allow up to four poses
+    cameras = Cameras(camera.matrix, camera.distortion)
+    task = Task("pnp", 3 if usac else 4, src, dst, cameras=cameras)  # three matches allow up to four poses
     if tilt is None:
         return task
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..api import find_pose
 from ..bayes.minimal import matrices_through
 from ..inputs.validation import check_coordinates
 from ..kernels.records import Array
@@ -15,12 +14,12 @@ from ..results import Pose
 from .constants import LMEDS, RHO, USAC_PROSAC
 from .task import Answer, Task
 
-_WIDE = 1e-3  # total variance, in normalised coordinates, above which a pose may rest on its prior
 _SIGMAS = 4.0  # standard deviations of the noise in a threshold that suits it
 _STRAYS = 0.1  # the share of a mask that the engine may have left out of its fit
 _MOST_REFITS, _PROGRESS = 20, 0.99  # a refit must bring the median down to this share
 _DEPENDENT = 1e-9  # an equation with less than this share outside the span of the others adds nothing
 _MEDIANS, _LEAST_REACH = 2.5 * 1.4826, 1e-3  # how far LMEDS reaches in OpenCV
+_LUCK = 0.01  # the chance, at most, of dropping some of a few true matches for a subset that happens to fit better
 _ASTRAY = 0.25  # a median distance over this share of the points' spread shows that most matches are wrong
 
 
@@ -41,35 +40,20 @@ def all_solutions(model: str, src: Array, dst: Array) -> Array:
     return np.empty((0, 3, 3))
 
 
-def _without_worst(task: Task, rows: Array) -> tuple[Pose | None, Array]:
-    """The fit that gains most by losing one row. Among few, a wrong match pulls the fit, and need not be farthest."""
-    fits = [(task.fit(rest), rest) for rest in (np.delete(rows, index) for index in range(len(rows)))]
-    return min(fits, key=lambda each: task.misfit(*each))
-
-
 def _median(task: Task, pose: Pose) -> float:
     return np.partition(task.distances(pose), task.majority - 1)[task.majority - 1]
 
 
-def _vouched_for(task: Task, fewest: int) -> Iterator[Pose]:
-    """The fit to every match, then to the nearest ones, down to `fewest`."""
-    rows = np.arange(len(task.src))
-    pose = task.fit(rows)
-    if pose is not None:
-        yield pose
-    if task.few:
-        while len(rows) > fewest:
-            pose, rows = _without_worst(task, rows)
-            if pose is not None:
-                yield pose
-        return
-    median = math.inf
+def _fits_to_the_nearest(task: Task) -> Iterator[Pose]:
+    """The fit to every match; then, among many, to the majority that lies nearest to the last, while that helps."""
+    pose, median = task.fit(np.arange(len(task.src))), math.inf
     for _ in range(_MOST_REFITS):
-        if pose is None or not (nearer := _median(task, pose)) < _PROGRESS * median:
+        if pose is None:
             return
-        median, pose = nearer, task.fit(task.distances(pose).argpartition(fewest - 1)[:fewest])
-        if pose is not None:
-            yield pose
+        yield pose
+        if task.few or not (nearer := _median(task, pose)) < _PROGRESS * median:
+            return
+        median, pose = nearer, task.fit(task.distances(pose).argpartition(task.majority - 1)[: task.majority])
 
 
 def _needs_refit(task: Task, answer: Answer) -> bool:
@@ -92,12 +76,6 @@ def _settled(task: Task, answer: Answer, judge: Callable[[Pose], Answer]) -> Ans
     return answer
 
 
-def _found(task: Task, **search: Any) -> Pose | None:
-    pose = find_pose(task.src, task.dst, task.model, **search, **task.lens)
-    wide = pose is not None and np.vdot(pose.gaussian.root, pose.gaussian.root) > _WIDE
-    return None if pose is None or (wide and task.collapsed(pose.indices)) else pose
-
-
 def _held(answer: Answer | None) -> int:
     return 0 if answer is None else len(answer.rows)
 
@@ -111,15 +89,15 @@ def _better(task: Task, best: Answer | None, pose: Pose | None, threshold: float
 def _by_threshold(task: Task, threshold: float, **search: Any) -> Answer | None:
     """Of the engine's poses and the fits to a majority, the one that holds most; the earliest where they tie."""
     search["threshold"] = threshold
-    first = _found(task, **search)
+    first = task.find(**search)
     best = _better(task, None, first, threshold, task.minimal)
     enough = len(task.src) if task.few else task.majority
     loose = first is None or _SIGMAS * first.noise > 2 * threshold
     if _held(best) < len(task.src) and (task.few or loose):  # the threshold tells of the noise, which is evidence too
-        second = _found(task, noise=threshold / _SIGMAS, **search)
+        second = task.find(noise=threshold / _SIGMAS, vouched=task.few, **search)
         best = _better(task, best, second and task.fit(second.indices), threshold, task.minimal)
         if _held(best) < enough:
-            for pose in _vouched_for(task, task.majority if _held(best) < task.majority else len(task.src)):
+            for pose in _fits_to_the_nearest(task):
                 best = _better(task, best, pose, threshold, task.majority)
                 if _held(best) >= len(pose.indices):
                     break
@@ -134,20 +112,36 @@ def _within_reach(task: Task, pose: Pose) -> Answer:
     return task.within(pose, max(reach, _LEAST_REACH))
 
 
+def _far_tighter(task: Task, pose: Pose, fitted: Pose) -> bool:
+    """Than the fit to all, and than the best of as many subsets would be by luck if every match were true."""
+    held, pose_class = len(pose.indices), pose.pose_class
+    spare = held * pose_class.constraints - pose_class.freedom
+    return math.comb(len(task.src), held) * pose.noise**spare < _LUCK * fitted.noise**spare
+
+
+def _among_few(task: Task, seed: int) -> Pose | None:
+    """The nearest of a few matches always fit far better than all do, so medians cannot choose."""
+    pose, fitted = task.find(seed, vouched=True), task.fit(np.arange(len(task.src)))
+    return pose if pose and (fitted is None or _far_tighter(task, pose, fitted)) else fitted
+
+
+def _among_many(task: Task, seed: int) -> Pose | None:
+    """The engine's pose, unless a fit to a majority has a far smaller median, or that pose holds only a minority."""
+    pose = task.find(seed)
+    fitted = min(_fits_to_the_nearest(task), key=lambda each: _median(task, each), default=None)
+    median = math.inf if fitted is None else _median(task, fitted)
+    if pose is not None and len(pose.indices) < task.majority:
+        return pose if median > _ASTRAY * task.dst.std(axis=0).max() else fitted
+    return fitted if pose is None or median < _median(task, pose) / 2 else pose
+
+
 def _by_median(task: Task, seed: int) -> Answer | None:
-    """The engine's pose, unless it holds no majority or a fit to one has a far smaller median."""
-    pose = _found(task, seed=seed)
-    minority = pose is None or len(pose.indices) < task.majority
-    if minority or not task.few:  # the nearest of a few matches always fit far better than all do
-        # Any pose holds a minimal sample, so the median says something only of a larger majority.
-        fewest = task.majority if task.majority > task.minimal else len(task.src)
-        fitted = min(_vouched_for(task, fewest), key=lambda each: _median(task, each), default=None)
-        median = math.inf if fitted is None else _median(task, fitted)
-        if pose is not None and minority and median > _ASTRAY * task.dst.std(axis=0).max():
-            return Answer(pose, pose.indices)
-        if pose is None or minority or median < _median(task, pose) / 2:
-            pose = fitted
-    return None if pose is None else _settled(task, _within_reach(task, pose), lambda each: _within_reach(task, each))
+    pose = (_among_few if task.few else _among_many)(task, seed)
+    if pose is None:
+        return None
+    if len(pose.indices) < task.majority:  # the median says nothing of a minority
+        return Answer(pose, pose.indices)
+    return _settled(task, _within_reach(task, pose), lambda each: _within_reach(task, each))
 
 
 def robust(task: Task, method: int, threshold: float, seed: int = 0) -> Answer | None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..inputs.camera import Cameras
 from ..inputs.validation import as_floats
 from ..kernels.records import Array
 from ..results import Pose
@@ -46,7 +47,7 @@ def _find(
     if len(src) == _MINIMAL and method not in USAC and len(solutions := all_solutions("essential", src, dst)):
         return solutions.reshape(-1, 3), mask_of(_MINIMAL, slice(None), mask)
     focal = (first + second) / 2
-    task = Task("essential", _MINIMAL, focal * src, focal * dst, _sampson, {"camera": np.diag([focal, focal, 1])})
+    task = Task("essential", _MINIMAL, focal * src, focal * dst, _sampson, Cameras(np.diag([focal, focal, 1])))
     method = method if method == RANSAC or method in USAC else LMEDS  # OpenCV's reading of any other number
     answer = robust(task, method, usable(threshold), seed)
     if answer is None:

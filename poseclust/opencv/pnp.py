@@ -1,6 +1,7 @@
 """`cv2.solvePnPRansac`."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from ..inputs.validation import as_floats
 from ..kernels.records import Array
+from ..models import resection
 from ..results import Pose
-from .camera import seen_through
+from .camera import seen_through, split_camera
 from .consensus import robust, trusted
 from .constants import RANSAC, SOLVEPNP_ITERATIVE
 from .conventions import into, like_opencv, matched_points
 from .methods import USAC, from_params, is_params, usable
+from .task import Task
 
 _SAMPLE = 5  # outside USAC, OpenCV never fails on so few matches, and calls them all inliers
 _PLAUSIBLE_TWIN = 0.01  # the least probability at which a guess may choose a flat target's other tilt
@@ -45,11 +48,30 @@ def _nearer_tilt(pose: Pose, rvec: Any) -> Pose:
     return min(pose, pose.twin, key=lambda each: (each.rotation * guess.inv()).magnitude())
 
 
+def _vectors(motion: Array) -> tuple[Array, Array]:
+    return np.array(_rotation_vector(motion))[:, None], motion[:3, 3:].copy()
+
+
+def _with_unknown_camera(
+    src: Array, dst: Array, method: int, threshold: float, seed: int, inliers: Array | None
+) -> tuple[Any, ...]:
+    """As in OpenCV, the camera has no skew and no distortion, and a flat object cannot fix it."""
+    task = Task(resection.CAMERA, resection.CAMERA.minimal, src, dst)
+    answer = robust(task, method, threshold, seed)
+    if answer is None or task.collapsed(answer.rows):
+        return False, None, None, None, None
+    pose = replace(answer.pose, gaussian=resection.without_skew(answer.pose.gaussian))
+    (camera, motion), rows = split_camera(pose), task.within(pose, threshold).rows
+    if len(rows) < task.minimal:
+        return False, None, None, None, None
+    return True, camera, *_vectors(motion), into(inliers, rows.astype(np.int32)[:, None])
+
+
 @like_opencv
 def solvePnPRansac(
     objectPoints: ArrayLike,
     imagePoints: ArrayLike,
-    cameraMatrix: ArrayLike,
+    cameraMatrix: ArrayLike | None,
     distCoeffs: ArrayLike | None,
     rvec: Array | None = None,
     tvec: Array | None = None,
@@ -71,7 +93,8 @@ def solvePnPRansac(
     objectPoints, imagePoints : (n, 3) and (n, 2) array_like
         At least four, or three with a USAC flag or `params`.
     cameraMatrix, distCoeffs : (3, 3) array_like, and 4, 5, 8, 12 or 14 coefficients or None
-        As in OpenCV, the skew entry counts only with a USAC flag or `params`.
+        As in OpenCV, the skew entry counts only with a USAC flag or `params`. With `params` and six matches or more,
+        a camera of None is estimated.
     rvec, tvec : (3, 1) float64 ndarray, optional
         With `useExtrinsicGuess`, filled in place.
     useExtrinsicGuess : bool
@@ -103,7 +126,11 @@ def solvePnPRansac(
     if params is not None:
         flags, reprojectionError, seed = from_params(params)
     usac = flags in USAC
-    src, dst = matched_points(("objectPoints", "imagePoints"), objectPoints, imagePoints, (3, 2), 3 if usac else 4)
+    resects = params is not None and (cameraMatrix is None or not np.size(cameraMatrix))
+    fewest = resection.CAMERA.minimal if resects else 3 if usac else 4
+    src, dst = matched_points(("objectPoints", "imagePoints"), objectPoints, imagePoints, (3, 2), fewest)
+    if resects:
+        return _with_unknown_camera(src, dst, flags, usable(reprojectionError), seed, inliers)
     guessed = useExtrinsicGuess and rvec is not None and tvec is not None
     if guessed and (np.size(rvec), np.size(tvec)) != (3, 3):  # type: ignore[arg-type]
         raise ValueError("useExtrinsicGuess needs rvec and tvec, of three numbers each")
@@ -120,7 +147,7 @@ def solvePnPRansac(
     pose, rows = answer
     if guessed and (nearer := _nearer_tilt(pose, rvec)) is not pose:
         pose, rows = answer if len((tilted := task.within(nearer, threshold)).rows) < task.minimal else tilted
-    turn, shift = np.array(_rotation_vector(pose.matrix))[:, None], pose.matrix[:3, 3:].copy()
+    turn, shift = _vectors(pose.matrix)
     if guessed:
         turn, shift = into(rvec, turn), into(tvec, shift)
     return True, *camera, turn, shift, into(inliers, rows.astype(np.int32)[:, None])

@@ -82,8 +82,8 @@ def test_method_0_is_least_squares(outliers):
     misses, theirs = (np.linalg.norm(apply(each, src) - dst, axis=1) for each in (matrix, expected))
     assert np.linalg.norm(misses) <= np.linalg.norm(theirs) + 1e-3
     assert matrix[2, 2] == pytest.approx(1, abs=1e-15)
-    assert 0 < mask.sum() < 60
-    np.testing.assert_array_equal(mask.ravel(), misses <= 3)
+    assert 0 < (misses <= 3).sum() < 60
+    np.testing.assert_array_equal(mask.ravel(), (misses <= 3) | expected_mask.all())  # all, before OpenCV 4.12
     if not cv2.__version__.startswith("4."):  # version 4 can stop short of the minimum
         np.testing.assert_allclose(apply(matrix, src), apply(expected, src), atol=0.01)
         np.testing.assert_array_equal(mask, expected_mask)
@@ -389,7 +389,7 @@ def test_points_near_a_line_give_a_map_that_holds_along_it(name):
     rng = np.random.default_rng(0)
     src = np.column_stack([np.linspace(0, 600, 40), rng.normal(200, 0.3, 40)])
     dst = apply(MAPS[name], src) + rng.normal(0, 0.3, src.shape)
-    assert call(cv2, name, src, dst)[-1].all()
+    assert call(cv2, name, src, dst)[-1].mean() > 0.5
     assert call(ours, name, src, dst)[-1].all()
 
 

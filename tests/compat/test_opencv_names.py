@@ -34,6 +34,7 @@ def test_other_names_are_opencvs_own():
 
 @pytest.mark.parametrize("name", ["detail", "aruco", "typing", "utils.logging"])
 def test_submodules_import(python, name):
+    pytest.importorskip(f"cv2.{name}")
     job = f"import poseclust.opencv.{name} as ours, cv2.{name} as theirs; print(ours is theirs, theirs.__name__)"
     assert python("-c", job, PYTHONPATH=os.pathsep.join(sys.path)) == f"True cv2.{name}"
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 import pytest
-from opencv_calls import MINIMAL, apply, call, errors, found, inlier_rows, scene
+from opencv_calls import CAMERA, MINIMAL, RVEC, TVEC, apply, call, errors, form, found, inlier_rows, project, scene
 from scipy.spatial.transform import Rotation
 
 import poseclust.opencv as ours
@@ -54,11 +54,69 @@ def test_true_matches_from_the_minimal_number_up(name, method):
 
 @pytest.mark.parametrize(("name", "method"), ROBUST_CALLS)
 def test_a_true_majority_among_wrong_matches(name, method):
-    """Two views bend to hold a wrong match among a dozen, so there either library is right only by luck."""
+    """Fewer matches between two views are the next test's."""
     fewest = 20 if name == "findFundamentalMat" else MINIMAL[name] + 2
     counts = [*range(fewest, fewest + 10), 40]
     cases = [(count, wrong, noise) for count in counts for wrong in {1, count // 4} for noise in (0, 0.3)]
     assert broken(name, method, cases) == []
+
+
+def two_view_answer(library, name, method, src, dst, threshold):
+    """The fundamental matrix and the mask."""
+    if name == "findFundamentalMat":
+        return call(library, name, src, dst, threshold, method)
+    matrix, mask = library.findEssentialMat(src, dst, CAMERA, getattr(library, method), 0.999, threshold)
+    rays = np.linalg.inv(CAMERA)
+    return None if matrix is None else rays.T @ matrix[:3] @ rays, mask
+
+
+@pytest.mark.parametrize("method", ["RANSAC", "LMEDS", "USAC_MAGSAC"])
+@pytest.mark.parametrize(("name", "minimal"), [("findFundamentalMat", 7), ("findEssentialMat", 5)])
+def test_two_views_with_a_few_wrong_matches_among_few(name, minimal, method):
+    """With no noise, two spare true matches settle it. With noise, either library may bend to a wrong match."""
+
+    def holds_the_true(library, count, wrong, noise, seed):
+        src, dst = scene("findFundamentalMat", count, wrong, noise, 100 * count + seed)
+        matrix, mask = two_view_answer(library, name, method, src, dst, max(4 * noise, 0.05))
+        return matrix is not None and mask[: count - wrong].mean() >= 0.85 and not mask[count - wrong :].any()
+
+    sizes = [(count, wrong) for count in range(minimal + 3, 20) for wrong in {1, count // 4, (count - 1) // 2}]
+    sizes = [(count, wrong) for count, wrong in sizes if count - wrong >= minimal + 2]
+    exact, noisy = (
+        np.array(
+            [[holds_the_true(each, *size, noise, seed) for each in (ours, cv2)] for size in sizes for seed in range(4)]
+        )
+        for noise in (0, 0.3)
+    )
+    assert exact[:, 1].any() and exact[exact[:, 1], 0].all()
+    ahead, behind = (noisy[:, 0] > noisy[:, 1]).sum(), (noisy[:, 0] < noisy[:, 1]).sum()
+    assert behind - ahead <= 2 * np.sqrt(ahead + behind)  # a sign test
+
+
+@pytest.mark.parametrize(("count", "wrong"), [(6, 0), (7, 0), (8, 1), (12, 3), (20, 8), (200, 120)])
+def test_a_camera_of_none_is_estimated(count, wrong):
+    for seed in range(5):
+        src, dst = scene("solvePnPRansac", count, wrong, 0, seed)
+        result, theirs = (each.solvePnPRansac(src, dst, None, None, params=cv2.UsacParams()) for each in (ours, cv2))
+        assert form(result) == form(theirs) or not theirs[0]
+        np.testing.assert_allclose(result[1], CAMERA, atol=1e-4)
+        np.testing.assert_allclose(np.vstack(result[2:4])[:, 0], [*RVEC, *TVEC], atol=1e-4)
+        assert result[4][:, 0].tolist() == list(range(count - wrong))
+
+
+def test_an_estimated_camera_projects_noisy_matches_as_well_as_opencvs():
+    misses = np.zeros(2)
+    for seed in range(20):
+        (src, dst), (_, exact) = (scene("solvePnPRansac", 40, 10, noise, seed) for noise in (0.3, 0))
+        for index, library in enumerate((ours, cv2)):
+            _, camera, rvec, tvec, _ = library.solvePnPRansac(src, dst, None, None, params=cv2.UsacParams())
+            misses[index] += np.square(cv2.projectPoints(src, rvec, tvec, camera, None)[0][:, 0] - exact)[:30].mean()
+    assert misses[0] <= misses[1]
+
+
+def test_a_flat_object_cannot_fix_a_camera():
+    src = scene("solvePnPRansac")[0] * (1, 1, 0) + (0, 0, 600)
+    assert ours.solvePnPRansac(src, project(src), None, None, params=cv2.UsacParams()) == (False, *[None] * 4)
 
 
 def shifted_outliers(name, true, seed):
