@@ -119,6 +119,14 @@ def _is_loose(pose: Pose, request: Request) -> bool:
     return math.hypot(pose.noise, pose.misfit) > MOST_MISFIT * pose.gaussian.dst.scale * request.dst_unit
 
 
+def _shows_hand(pose: Pose, request: Request) -> bool:
+    """Whether its matches span the space on both sides together, so that no mirror could hold them as well."""
+    rows, size = pose.indices[:: 1 + len(pose.indices) // _MIRROR_SAMPLE], pose.pose_class.dst_dimension
+    scatter = np.cov(request.matches.src[rows].T, request.matches.dst[rows].T)
+    across, src, dst = np.linalg.det([scatter[size:, :size], scatter[:size, :size], scatter[size:, size:]])
+    return bool(across > math.sqrt(abs(src * dst)) / 2)  # the product of the canonical correlations
+
+
 def _mirror_fits(request: Request, problem: Problem, poses: list[Pose]) -> bool:
     """Whether mirrors are not allowed, but one has far more matches and evidence than the first of these poses.
 
@@ -127,6 +135,8 @@ def _mirror_fits(request: Request, problem: Problem, poses: list[Pose]) -> bool:
     held = len(poses[0].indices) if poses and not _is_loose(poses[0], request) else 0
     odds = (poses[0].log_odds or 0) if poses else 0
     if problem.options.reflection or not request.pose_class.can_mirror or 3 * held > 2 * problem.size:
+        return False
+    if odds > DECISIVE_ODDS and _shows_hand(poses[0], request):
         return False
     sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
     mirrored = prepare(request.pose_class, sample, problem.options._replace(reflection=True, lazy=True))

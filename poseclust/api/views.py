@@ -8,7 +8,7 @@ import numpy as np
 
 from .. import models
 from ..bayes.fit import Fitter
-from ..bayes.layout import GENERAL, PLANAR, ROTATION, along_a_line, layout_of, left_free, with_free_epipole
+from ..bayes.layout import GENERAL, LINE, PLANAR, ROTATION, layout_of, left_free, with_free_epipole
 from ..field.snapshot import Snapshot
 from ..kernels.buffers import Matches
 from ..kernels.records import Array
@@ -117,12 +117,13 @@ def concluded(pose: Pose, request: Request, members: Matches) -> Pose:
     if not pose_class.planar:
         return _calibrated(pose, members)
     unaided = request.prior is None or request.prior == "flat"
-    if unaided and along_a_line(*pose_class.sides(members), noise):
-        pose = _calibrated(pose, members)
-        return replace(pose, gaussian=left_free(pose.pose_class, pose.gaussian), layout=PLANAR)
-    pose.layout, simpler, held = layout_of(pose_class, members, pose.gaussian, noise)
-    if pose.layout == GENERAL or not unaided:
+    layout, simpler, held = layout_of(pose_class, members, pose.gaussian, noise)
+    pose.layout = PLANAR if layout == LINE else layout
+    if layout == GENERAL or not unaided:
         return _calibrated(pose, members)
+    if layout == LINE:
+        pose = _calibrated(pose, members)
+        return replace(pose, gaussian=left_free(pose.pose_class, pose.gaussian))
     assert simpler is not None
     assert held is not None
     if not pose_class.turning:

@@ -12,6 +12,7 @@ from ..models.gaussian import Frame, Gaussian
 from .fit import Fit, Fitter
 
 GENERAL, PLANAR, ROTATION = "general", "planar", "rotation"
+LINE = "line"  # reported as planar
 _BLUNDER = 4.0  # sigmas, which a true match passes once in 3,000 times
 _OPEN = 3.0  # one sigma along an open direction is this many times the mean, which is only what the noise picked
 _SAMPLE = 256  # matches that are enough to tell
@@ -47,11 +48,16 @@ def _log_odds(narrow: PoseClass, left: float, wide: PoseClass, noise: float, cou
 def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> Layout:
     """Of the matches that a motion holds, given its posterior and noise."""
     count, homography = len(matches.src), pose_class.planar
-    if homography is None or count < 6:
-        return Layout(GENERAL)
-    spread = math.sqrt(matches.dst.var(axis=0).mean()) or gaussian.dst.scale
-    matches = matches._replace(noise=0.0, src_noise=0.0).take(np.arange(0, count, 1 + count // _SAMPLE))
+    assert homography is not None
+    matches = matches._replace(noise=0.0, src_noise=0.0)
+    matches = matches if count < _SAMPLE else matches.take(np.arange(0, count, 1 + count // _SAMPLE))
     count, held, plane = len(matches.src), matches, Fitter(homography, matches, True, 0.0).run()
+    flat = plane.thin or not plane.isotropic**2 > 4 * THIN or pose_class.on_sphere
+    if flat and _along_a_line(*pose_class.sides(matches), noise):
+        return Layout(LINE)
+    if count < 6:
+        return Layout(GENERAL)
+    spread = plane.gaussian.dst.scale
 
     def explains(narrow: PoseClass, fit: Fit, wide: PoseClass, noise: float) -> bool:
         return _log_odds(narrow, whole_residual(fit.gaussian, fit.noise), wide, noise, len(held.src), spread) <= 0
@@ -75,10 +81,9 @@ def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     return Layout(PLANAR, plane, held)
 
 
-def along_a_line(src: Array, dst: Array, noise: float) -> bool:
+def _along_a_line(src: Array, dst: Array, noise: float) -> bool:
     """Whether the points of either view lie on one line, or bearings on one great circle, to within their noise."""
-    sides = [side[:: 1 + len(side) // _SAMPLE] for side in (src, dst)]
-    sides = [side - side.mean(axis=0) * (side.shape[1] == 2) for side in sides]
+    sides = [side - side.mean(axis=0) * (side.shape[1] == 2) for side in (src, dst)]
     variances = np.linalg.eigvalsh([side.T @ side / len(side) for side in sides])
     share, extent = (variances[:, 0] / (variances[:, -1] + 1e-300)).min(), variances[1, -1]
     return bool(share < THIN and share * extent <= (_BLUNDER * noise) ** 2 + _EXACT * extent)

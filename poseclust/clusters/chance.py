@@ -8,6 +8,7 @@ from ..bayes.noise import standardise
 from ..kernels.algebra import Vec, column, dot, exp, log, minus, set_column, uniform
 from ..kernels.blocks import load_members
 from ..kernels.constants import (
+    COARSER,
     COPY_SIGMAS,
     COPY_SPREADS,
     DECISIVE_ODDS,
@@ -137,7 +138,7 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
     for octave in range(len(octaves)):
         octaves[octave] = 0
     blocks, reach, metric = -(-size // BLOCK), math.inf, _copy_metric(stage, cluster)
-    for first in range(0, min(size, most // 8), -(-size // blocks)):
+    for first in range(0, min(size, max(most // 8, 1)), -(-size // blocks)):
         targets = pool[first : first - (-size // blocks)]
         count = load_members(block, stage.points, cluster.frames, targets, 0, 1)
         for shift in range(1, min(count, max(-(-most // size), 8) + 1)):
@@ -189,12 +190,15 @@ def log_odds(stage: Stage, label: int) -> float:
         size += (stage.labels[match] == label) | (stage.labels[match] <= 0)
     spare, own = max(count - setup.minimal, 0.0), stage.scratch.piece[: min(4 * cluster.count, len(stage.labels)) + 1]
     _hash_members(stage, stage.scratch.members[: cluster.count], own)
-    mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], own, PAIRINGS)
-    # So few pairs could hide this much: a few fits among them.
-    hidden = (
-        cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest - log(pairs / (2.0 * LUCKY_PAIRS) + 1)
-    )
-    if pairs >= PAIRINGS and odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS:
-        mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], own, 16 * PAIRINGS)
+    most = size * size if size <= BLOCK // 2 else int(PAIRINGS)
+    while True:
+        mean, pairs = _mean_odds_at_random(stage, cluster, pool[:size], own, most)
+        # So few pairs could hide this much: a few fits among them.
+        hidden = cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest
+        hidden -= log(pairs / (2.0 * LUCKY_PAIRS) + 1)
+        in_doubt = odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS
+        if not (in_doubt and pairs >= most and most < COARSER**2 * PAIRINGS):
+            break
+        most *= COARSER
     crowding = _crowding(stage, cluster, stage.scratch.members[: cluster.count], pairs)
     return odds - spare * log(max(mean, crowding, 1.0))

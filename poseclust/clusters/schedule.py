@@ -13,6 +13,7 @@ from ..field.problem import Problem
 from ..kernels.constants import (
     AGREEMENT,
     AGREEMENT_SIZES,
+    CERTAINTY,
     COARSER,
     DECISIVE_ODDS,
     ENOUGH_SITES,
@@ -121,13 +122,21 @@ def _may_be_in_parts(search: Search) -> bool:
     return sites <= FIRST_SITES or search.state.tallies["borders"].item(0) > 0
 
 
+def _may_be_too_sparse(problem: Problem) -> bool:
+    """Whether draws could find a pose that is too small for the field. One that fills a neighbourhood is not."""
+    pose_class = problem.pose_class
+    within_reach = math.comb(problem.size, pose_class.minimal) * CERTAINTY < MOST_DRAWS * math.comb(
+        FIRST_SITES, pose_class.minimal
+    )
+    return COARSER * problem.size <= SAMPLE and (within_reach or not pose_class.maps_points)
+
+
 def run(problem: Problem) -> Search:
     """Cluster the matches. Unless the search is lazy, its last field has a site for each of them."""
     search = Search(problem)
     if not _visit_fields(search):
         decisive = sum(search.log_odds[slot] for slot in search.ranking) > DECISIVE_ODDS
-        # Among more matches, a pose that draws could find has neighbours too.
-        if not decisive and COARSER * problem.size <= SAMPLE:
+        if not decisive and _may_be_too_sparse(problem):
             search.move(problem.size, draws=MOST_DRAWS)
         elif not problem.options.lazy and 4 * FIRST_SITES < search.outliers < problem.size // COARSER:
             search.visit_outliers()
