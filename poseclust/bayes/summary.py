@@ -8,12 +8,11 @@ import numpy as np
 from ..kernels.algebra import add, copy_rows, determinant, linear_part, row_of, trace
 from ..kernels.buffers import entries
 from ..kernels.jit import kernel
-from ..kernels.linear import solve_upper
 from ..kernels.records import EXTRA, THIN, Array, Fit, Posterior, Setup
 from ..models import PoseClass
 from ..models.contract import call_reframe
 from ..models.gaussian import Frame, Gaussian
-from .update import advance
+from .update import fill_root
 
 
 @kernel
@@ -39,11 +38,7 @@ def summarise(setup: Setup, fit: Fit, variance: float, posterior: Posterior) -> 
     posterior.thin = determinant(scatter, dimension) <= THIN * trace(scatter) ** dimension / (
         1 if dimension == 2 else 4
     )
-    for a in range(setup.freedom):
-        for b in range(setup.freedom):
-            fit.step[b] = a == b
-        solve_upper(fit.factor, fit.step, setup.freedom)
-        advance(fit, setup.freedom, math.sqrt(variance), posterior.root[a])
+    fill_root(fit, setup.freedom, math.sqrt(variance), posterior.root)
 
 
 class Summary(NamedTuple):

@@ -15,6 +15,7 @@ from ..kernels.jit import kernel
 from ..kernels.linear import factorise, solve_lower, solve_upper
 from ..kernels.records import BLOCK, EXTRA, Array, Block, Fit, Noise, Setup
 from ..models.contract import call_linearise
+from ..models.parts import homogeneous, load_planar
 from .noise import squared_scale, src_noise, standardise
 
 ENTRIES = 20  # of a pose: its matrix row by row, then the parameters beside it
@@ -97,6 +98,24 @@ def weigh(setup: Setup, noise: Noise, block: Block, count: int) -> None:
 
 
 @kernel
+def _bound_leverage(fit: Fit, freedom: int) -> None:
+    """Lower each weight until the match's leverage, its share in fixing its own residual, is the most allowed."""
+    block, most = fit.block, fit.most_leverage
+    leverage, rows = block.response[0], block.information
+    for i in range(block.count):
+        leverage[i] = 0
+    for direction in range(freedom):
+        move = load_planar(fit.root[direction])
+        for i in range(block.count):
+            x, y, w = apply(move, homogeneous(block.src, i))
+            across = x * y * rows[1, i] + x * w * rows[3, i] + y * w * rows[7, i]
+            leverage[i] += x * x * rows[0, i] + y * y * rows[5, i] + w * w * rows[15, i] + 2 * across
+    for i in range(block.count):
+        share = min(block.weight[i] * leverage[i], 0.99)
+        block.weight[i] *= most * (1 - share) / (share * (1 - most)) if share > most else 1.0
+
+
+@kernel
 def accumulate(setup: Setup, fit: Fit, noise: Noise, points: Array, members: Array, stride: int) -> int:
     """Sum the update at `fit.pose` over every `stride`th member, and return their number.
 
@@ -126,6 +145,8 @@ def accumulate(setup: Setup, fit: Fit, noise: Noise, points: Array, members: Arr
         fit.pulls += pulls
         fit.slopes += slopes
         fit.log_volumes += log_volumes
+        if fit.most_leverage:
+            _bound_leverage(fit, setup.freedom)
         add_block(fit, 3 if setup.dst_dimension == 3 else 2, setup.extras)
         used += count
     return used
@@ -193,3 +214,15 @@ def advance(fit: Fit, freedom: int, length: float, pose: Array) -> None:
         distance = length * fit.step[a]
         for k in range(ENTRIES):
             pose[k >> 2, k & 3] += distance * fit.basis[a, k >> 2, k & 3]
+
+
+@kernel
+def fill_root(fit: Fit, freedom: int, sigma: float, root: Array) -> None:
+    """After `solve`: independent one-sigma departures of the pose, for this noise."""
+    for a in range(freedom):
+        for b in range(freedom):
+            fit.step[b] = a == b
+        solve_upper(fit.factor, fit.step, freedom)
+        for k in range(ENTRIES):
+            root[a, k >> 2, k & 3] = 0
+        advance(fit, freedom, sigma, root[a])

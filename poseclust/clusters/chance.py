@@ -17,6 +17,7 @@ from ..kernels.constants import (
     FITTING_OCTAVES,
     LUCKY_PAIRS,
     PAIRINGS,
+    SAMPLE,
 )
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, DST, SRC, Array, Block, Cluster
@@ -70,11 +71,32 @@ def _distinct(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, fl
 
 
 @kernel
+def copies_each(stage: Stage, cluster: Cluster, members: Array) -> float:
+    """How many members there are for each distinct one."""
+    return len(members) / _distinct(stage, cluster, members)[0]
+
+
+@kernel
+def _distinct_outliers(stage: Stage, cluster: Cluster) -> float:
+    """Their number, counting near copies once, from how many copies the first few have among a sample."""
+    points, labels, metric, seen, distinct = stage.points, stage.labels[:SAMPLE], _copy_metric(stage, cluster), 0, 0.0
+    for match in range(len(labels)):
+        if labels[match] <= 0 and seen < BLOCK // 2:
+            src, dst, copies = column(points, SRC, match), column(points, DST, match), 0
+            for other in range(len(labels)):
+                src_gap, dst_gap = minus(column(points, SRC, other), src), minus(column(points, DST, other), dst)
+                copies += _are_copies(metric, src_gap, dst_gap)
+            seen, distinct = seen + 1, distinct + 1 / copies
+    return outliers(stage.tally) * distinct / max(seen, 1)
+
+
+@kernel
 def odds_against_background(stage: Stage, cluster: Cluster, members: Array) -> tuple[float, float]:
     """The members' gains, less the cluster's cost and that of picking them from the outliers; and their number."""
     count, gained = _distinct(stage, cluster, members)
     gained += credit(stage, float(len(members)))
-    return gained - log_choose(outliers(stage.tally) + count, count) - cluster.cost - cluster.search, count
+    rest = _distinct_outliers(stage, cluster) if 2 * count < len(members) else float(outliers(stage.tally))
+    return gained - log_choose(rest + count, count) - cluster.cost - cluster.search, count
 
 
 @kernel
@@ -188,6 +210,8 @@ def log_odds(stage: Stage, label: int) -> float:
     for match in range(len(stage.labels)):
         pool[size] = match
         size += (stage.labels[match] == label) | (stage.labels[match] <= 0)
+    if 2 * count < cluster.count:  # about one of each set of copies, or a lucky pair would count many times
+        size = max(int(size * count / cluster.count), min(size, 2 * ENOUGH_PAIRS))
     spare, own = max(count - setup.minimal, 0.0), stage.scratch.piece[: min(4 * cluster.count, len(stage.labels)) + 1]
     _hash_members(stage, stage.scratch.members[: cluster.count], own)
     most = size * size if size <= BLOCK // 2 else int(PAIRINGS)

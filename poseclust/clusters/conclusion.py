@@ -4,10 +4,11 @@ import math
 
 from ..bayes.correlation import allow_for_correlation
 from ..bayes.frames import frame_matches
+from ..bayes.leverage import accumulate_bounded
 from ..bayes.noise import GAUSSIAN
 from ..bayes.smooth import learn_smooth
 from ..bayes.summary import summarise, widening
-from ..bayes.update import accumulate, solve
+from ..bayes.update import solve
 from ..field.graph import Nearby
 from ..field.sites import Sites
 from ..kernels.algebra import column, copy_rows, dot
@@ -37,7 +38,7 @@ def _posterior(stage: Stage, cluster: Cluster, members: Array, posterior: Poster
     probe.price = 0
     left = learn_smooth(setup, fit, probe, stage.points, members, False)
     inflation = allow_for_correlation(setup, fit, probe, stage.points, members, posterior)
-    count = accumulate(setup, fit, noise, stage.points, members, 1)
+    count = accumulate_bounded(setup, fit, noise, stage.points, members)
     spare = max(setup.constraints * count - setup.freedom - noise.misfit_parameters, 1)
     typical = noise.variance if setup.known_variance else fit.squares / spare
     variance = typical if setup.known_variance else typical * widening(spare)

@@ -9,6 +9,7 @@ from ..kernels.blocks import load_members
 from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, ROUNDS, SLABS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
+from .chance import copies_each
 from .coherence import leaves_depth_free
 from .refinement import has_src_share
 from .refit import converge, enter, refit_loosely, take_fit
@@ -59,7 +60,11 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     trial: Cluster = stage.clusters[-1]
     setup, sample = setup_of(stage, stage.clusters[larger]), stage.scratch.others
     size = thinned(stage.scratch.members[: list_members(stage, smaller)], BLOCK // 2, sample)
-    size += thinned(stage.scratch.members[: list_members(stage, larger)], BLOCK - size, sample[size:])
+    members = stage.scratch.members[: list_members(stage, larger)]
+    size += thinned(members, BLOCK - size, sample[size:])
+    # Near copies multiply what luck gains for two poses, but not what the second costs.
+    copies = 1.0 if leaves_depth_free(stage) else copies_each(stage, stage.clusters[larger], members)
+    feigned = (copies - 1) * stage.clusters[larger].cost
     both = stage.clusters[smaller].count + stage.clusters[larger].count
     border = math.sqrt(stage.clusters[smaller].count)  # nats: less than a common border costs, but more than strays do
     # Where depth is free, either may leave the pose open; elsewhere the share of noise in src may be an accident.
@@ -69,7 +74,7 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
         refit_loosely(stage, trial, sample[:size])
         trial.noise.smooth = True
         converge(stage, trial, sample[:size], 1, 2)
-        if surplus(stage, trial, sample[:size]) < -1.5 * trial.cost - min(stage.tally.pair_energy, size):
+        if surplus(stage, trial, sample[:size]) < -1.5 * trial.cost - min(stage.tally.pair_energy, size) - feigned:
             continue
         heir: Cluster = stage.clusters[larger]
         hand_over(stage, smaller, larger)
@@ -77,11 +82,11 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
         take_fit(heir, trial)
         heir.tested_at = both if leaves_depth_free(stage) else 0
         converge(stage, heir, members, 1, 2 * ROUNDS)
-        goal = stage.tally.energy + _allowance(stage, heir)
+        goal = stage.tally.energy + feigned + _allowance(stage, heir)
         terms = settle(stage, ROUNDS, goal, heir.cost)
         # Two that paid for no common border are no parts of one surface, though smooth terms can bridge the gap.
         apart = terms[1] > stage.tally.pair_energy - border and not leaves_depth_free(stage)
-        if total(terms) < (stage.tally.energy if apart else goal) and both - heir.count <= 2 + both // 50:
+        if total(terms) < (stage.tally.energy + feigned if apart else goal) and both - heir.count <= 2 + both // 50:
             save(stage, state, terms)
             converge_all(stage, state)
             return True

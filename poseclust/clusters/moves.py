@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..field.graph import Nearby
 from ..field.sites import Sites
-from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE
+from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE, SETTLED
 from ..kernels.jit import entry, kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from .births import seed_clusters
@@ -32,6 +32,7 @@ from .refinement import (
     try_twin,
     try_without_worst,
 )
+from .refit import refit
 from .relabelling import claim, converge_all, settle
 from .score import energy_terms, save
 from .state import (
@@ -47,6 +48,7 @@ from .state import (
     empty,
     fewest_wanted,
     hand_over,
+    list_members,
     new_borders,
     present,
     setup_of,
@@ -189,6 +191,22 @@ def _favour_splits(stage: Stage, state: Labelling, splitting: bool) -> None:
 
 
 @kernel
+def _bound_influence(stage: Stage) -> None:
+    """Refit so that no few matches hold a pose, and relabel, which lets go of the wrong ones among them. E may rise."""
+    for label in range(1, stage.tally.slots):
+        cluster: Cluster = stage.clusters[label]
+        cluster.bounded = True
+        for _ in range(2 * ROUNDS):
+            if cluster.count <= stage.setups[0].minimal:
+                break
+            moved = refit(stage, cluster, stage.scratch.members[: list_members(stage, label)], 1, 0.0)
+            claim(stage, label, 0.0)
+            if moved < SETTLED:
+                break
+        cluster.bounded = cluster.changed = False
+
+
+@kernel
 def _drop_chance(stage: Stage, state: Labelling) -> None:
     """Give each cluster its odds against chance, given the others, and drop those that have none."""
     dropping = True
@@ -240,5 +258,7 @@ def move_clusters(
             try_narrower(stage, state, label)
         stage.clusters[label].changed |= stage.tally.slots > 2
     converge_all(stage, state)
+    if leaves_depth_free(stage):
+        _bound_influence(stage)
     _drop_chance(stage, state)
     return stage.tally.slots

@@ -1,6 +1,7 @@
 """Start a cluster's pose, and refit it and its noise to a set of matches."""
 
 from ..bayes.frames import frame_matches
+from ..bayes.leverage import accumulate_bounded
 from ..bayes.noise import HEAVIEST, make_plain
 from ..bayes.relinearised import first_pose
 from ..bayes.smooth import learn_smooth
@@ -29,7 +30,7 @@ def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
         for axis in range(4):
             cluster.frames[side, axis] = axis == 3
     make_plain(cluster.noise)
-    cluster.noise.log_volume, cluster.see_through = 0.0, False
+    cluster.noise.log_volume, cluster.see_through, cluster.bounded = 0.0, False, False
     cluster.noise.tail, cluster.noise.src_share, cluster.noise.zoom = HEAVIEST, setup_of(stage, cluster).src_share, 1.0
 
 
@@ -106,7 +107,10 @@ def refit(stage: Stage, cluster: Cluster, members: Array, stride: int, inertia: 
     enter(stage, cluster, members)
     call_chart(setup.chart, setup, fit)
     variance, cost, inertia = noise.variance, noise.smooth_cost, inertia + 1e-3
-    used = accumulate(setup, fit, noise, stage.points, members, stride)
+    if cluster.bounded:
+        used = accumulate_bounded(setup, fit, noise, stage.points, members)
+    else:
+        used = accumulate(setup, fit, noise, stage.points, members, stride)
     spare = max(used * setup.constraints - setup.freedom - noise.misfit_parameters, 0)
     # The prior counts by the noise that the matches show, so it leaves exact data exact.
     shown = (

@@ -60,14 +60,16 @@ def _visit_all(search: Search) -> None:
         sizes.append(max(sizes[-1] // COARSER, SAMPLE // 2))
     for size in reversed(sizes):
         search.visit(Reach(size, search.zoom() if search.ranking and learns_zoom else 0.0))
-    if not (search.ranking or problem.matches.binding):
-        # Near neighbours have shown nothing, so try long edges, and then return to the whole field.
-        whole, size = search.field, FIRST_SITES
-        while 2 * size < min(problem.size, 2 * SAMPLE):
-            search.visit(Reach(size), draws=0)
-            size *= 3
-        search.field = whole
-        search.move(problem.size, seeding=bool(search.ranking))
+
+
+def _visit_long_edges(search: Search) -> None:
+    """For when near neighbours have shown nothing. The search then returns to the whole field."""
+    problem, whole, size = search.problem, search.field, FIRST_SITES
+    while 2 * size < min(problem.size, 2 * SAMPLE):
+        search.visit(Reach(size), draws=0)
+        size *= 3
+    search.field = whole
+    search.move(problem.size, seeding=bool(search.ranking))
 
 
 def _visit_agreeing(search: Search) -> bool:
@@ -109,6 +111,9 @@ def _visit_fields(search: Search) -> bool:
         _visit_all(search)
     elif _visit_lazily(search):
         return True
+    began_with_long_edges = problem.options.lazy and pose_class.maps_points
+    if not (search.ranking or began_with_long_edges or problem.matches.binding):
+        _visit_long_edges(search)
     if not pose_class.same_scale and mrf.metric == "joint":
         _visit_other_zooms(search)
     return False

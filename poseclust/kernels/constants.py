@@ -17,6 +17,7 @@ MOST_ROUNDING = 0.005  # in spreads: a coarser lattice is the layout of the poin
 DEAREST_MISFIT = 1.5  # poses that misfit costs at most: more than a crease, and less than cutting a bend in three
 SIGNIFICANT = 2.5  # standard deviations, which independent residuals pass once in 160 times
 FEW_MATCHES = 0.6  # Huber's correction for few matches: the relative variance of the weighted pull's slope
+MOST_LEVERAGE = 2.0  # times the mean: Hoaglin and Welsch's mark of a point that holds a regression by itself
 
 # Chance.
 MATCHES_IN_A_CELL = 8  # of the background's histogram: its density is then known to a third

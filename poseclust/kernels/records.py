@@ -187,6 +187,8 @@ class Fit(Record):
     projected: Annotated[Array, (20,)]
     factor: Annotated[Array, (MOST_FREEDOM, MOST_FREEDOM)]  # Cholesky factor of the tangent precision
     step: Annotated[Array, (MOST_FREEDOM,)]
+    root: Annotated[Array, (MOST_FREEDOM, *POSE)]  # of the covariance for unit noise, from which leverage is read
+    most_leverage: float  # of one match, while that is bounded; or 0
     # Sums over the matches of the Student-t weight u and the squared residual q, for learning the noise.
     weights: float  # u
     squares: float  # u q
@@ -255,6 +257,7 @@ class Cluster(Record):
     stretch: float  # squared gaps in dst reach this times those in src, plus the slack, on one surface
     slack: float
     solitude: float  # nats for an inlier with no other nearby
+    bounded: bool  # refits bound the leverage of each match
     changed: bool  # since its last refit
     compared_at: int  # its count when it last withstood merging and deletion
     tested_at: int  # its count when it last withstood every move; 0 if it has not

@@ -83,13 +83,16 @@ def test_near_copies_of_wrong_matches_hold_no_pose(kind, copies):
     assert false <= 1
 
 
-@every_map
-@pytest.mark.parametrize("copies", [3, 6])
+@every_class
+@pytest.mark.parametrize("copies", [3, 6, 12])
 def test_near_copies_do_not_hide_a_small_pose(kind, copies):
     right = 0
     for seed in range(5):
-        rng, scene = np.random.default_rng(seed), world(kind, each=20, outliers=60, seed=seed)
-        scene = scene.take(np.arange(80).repeat(copies))
+        rng, scene = (
+            np.random.default_rng(seed),
+            world(kind, each=20 if kind.maps_points else 40, outliers=60, seed=seed),
+        )
+        scene = scene.take(np.arange(len(scene.src)).repeat(copies))
         src, dst = (side + rng.normal(0, 0.2, side.shape) for side in (scene.src, scene.dst))
         right += agreement(scene.labels, replace(scene, src=src, dst=dst).find_poses().labels) > 0.95
     assert right >= 4

@@ -96,6 +96,15 @@ def test_regions_cover(model, function, wrong, camera):
     assert all(0.92 <= share <= 0.98 for share in shares.values()), shares
 
 
+def test_wrong_matches_on_their_epipolar_circles_do_not_hold_the_direction():
+    hits = []
+    for seed in range(200):
+        truth = scene("essential", seed, wrong=480)
+        pose = find_pose(truth.src, truth.dst, "essential", camera=SPHERE)
+        hits.append(inside(truth.step - pose.translation, pose.rigid_covariance()[:3, :3], 2))
+    assert np.mean(hits) >= 0.88
+
+
 @MODELS
 @pytest.mark.parametrize("options", [{}, {"camera": FISHEYE}, {"towards": BEHIND}], ids=["sphere", "fisheye", "seam"])
 def test_unrelated_matches_give_no_pose(model, options):
