@@ -11,7 +11,6 @@ from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .chance import copies_each
 from .coherence import leaves_depth_free
-from .refinement import has_src_share
 from .refit import converge, enter, refit_loosely, take_fit
 from .relabelling import claim, converge_all, judge, settle
 from .score import energy_terms, save, surplus
@@ -54,11 +53,11 @@ def _allowance(stage: Stage, merged: Cluster) -> float:
 
 
 @kernel
-def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
+def _try_joining(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     """One pose that holds nearly all of both, with smooth misfit if it needs that. It is first tried on a sample."""
     smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
     trial: Cluster = stage.clusters[-1]
-    setup, sample = setup_of(stage, stage.clusters[larger]), stage.scratch.others
+    sample = stage.scratch.others
     size = thinned(stage.scratch.members[: list_members(stage, smaller)], BLOCK // 2, sample)
     members = stage.scratch.members[: list_members(stage, larger)]
     size += thinned(members, BLOCK - size, sample[size:])
@@ -67,10 +66,8 @@ def _try_merger(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     feigned = (copies - 1) * stage.clusters[larger].cost
     both = stage.clusters[smaller].count + stage.clusters[larger].count
     border = math.sqrt(stage.clusters[smaller].count)  # nats: less than a common border costs, but more than strays do
-    # Where depth is free, either may leave the pose open; elsewhere the share of noise in src may be an accident.
-    for attempt in range(2 if leaves_depth_free(stage) or has_src_share(stage, stage.clusters[larger]) else 1):
-        stage.clusters[-1] = stage.clusters[smaller if attempt and leaves_depth_free(stage) else larger]
-        trial.noise.src_share = setup.src_share if attempt and not leaves_depth_free(stage) else trial.noise.src_share
+    for attempt in range(1 + leaves_depth_free(stage)):  # where depth is free, either may leave the pose open
+        stage.clusters[-1] = stage.clusters[smaller if attempt else larger]
         refit_loosely(stage, trial, sample[:size])
         trial.noise.smooth = True
         converge(stage, trial, sample[:size], 1, 2)
@@ -140,22 +137,15 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
 
 
 @kernel
-def try_mergers(stage: Stage, state: Labelling, label: int) -> bool:
-    """With the few clusters whose poses come nearest to its matches."""
+def try_merger(stage: Stage, state: Labelling, label: int) -> bool:
+    """With the larger cluster whose pose comes nearest to its matches."""
     cluster: Cluster = stage.clusters[label]
-    setup, tried = setup_of(stage, cluster), -math.inf
-    variance = variance_of(cluster)
-    for _ in range(3):
-        members, nearest = stage.scratch.members[: list_members(stage, label)], 0
-        least = math.log(FARTHEST_INLIER**2) if setup.constraints == setup.dst_dimension else math.inf
-        for other in range(1, stage.tally.slots):
-            if other != label and stage.clusters[other].count >= cluster.count:
-                remoteness = remoteness_of(stage, members, stage.clusters[other], variance)
-                if tried < remoteness < least:
-                    nearest, least = other, remoteness
-        if not nearest:
-            return False
-        if (_unmatched(cluster) or _unmatched(stage.clusters[nearest])) and _try_merger(stage, state, label, nearest):
-            return True
-        tried = least
-    return False
+    members, nearest = stage.scratch.members[: list_members(stage, label)], 0
+    least = math.inf if leaves_depth_free(stage) else math.log(FARTHEST_INLIER**2)
+    for other in range(1, stage.tally.slots):
+        if other != label and stage.clusters[other].count >= cluster.count:
+            remoteness = remoteness_of(stage, members, stage.clusters[other], variance_of(cluster))
+            if remoteness < least:
+                nearest, least = other, remoteness
+    changed = nearest > 0 and (_unmatched(cluster) or _unmatched(stage.clusters[nearest]))
+    return changed and _try_joining(stage, state, label, nearest)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..field.graph import Nearby
 from ..field.sites import Sites
-from ..kernels.constants import COARSER, COHERENT_EDGES, FEW_DRAWS, ROUNDS, SAMPLE, SETTLED
+from ..kernels.constants import COARSER, COHERENT_EDGES, ROUNDS, SAMPLE, SETTLED
 from ..kernels.jit import entry, kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from .births import seed_clusters
@@ -16,7 +16,7 @@ from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
 from .cuts import try_cut
 from .draws import draw_from_inside, draw_from_outliers, draw_majority, draw_with_outliers, try_restart
-from .mergers import try_deletion, try_mergers
+from .mergers import try_deletion, try_merger
 from .pieces import regroup_pieces
 from .refinement import (
     shows_pattern,
@@ -170,7 +170,7 @@ def _simplify(stage: Stage, state: Labelling) -> bool:
     for _ in range(ROUNDS if stage.tally.slots > 2 else 0):
         calm = True
         for label in range(stage.tally.slots - 1, 0, -1):
-            if stage.clusters[label].count and (try_deletion(stage, state, label) or try_mergers(stage, state, label)):
+            if stage.clusters[label].count and (try_deletion(stage, state, label) or try_merger(stage, state, label)):
                 calm, fewer = False, True
         if calm:
             break
@@ -237,8 +237,7 @@ def move_clusters(
         draw_majority(stage, state)
     for turn in range(ROUNDS if task.seeding else 0):  # each change leaves matches and seeds for another turn
         born = seed_clusters(stage, state, seeds, rows, task.variance, task.lazy)
-        draws = min(task.draws, FEW_DRAWS) if turn else task.draws
-        born += draw_from_outliers(stage, state, task.lazy, draws)
+        born += 0 if turn else draw_from_outliers(stage, state, task.lazy, task.draws)
         _favour_splits(stage, state, turn == 0 and not leaves_depth_free(stage))
         changed = _shape(stage, state, task.lazy)
         _favour_splits(stage, state, False)

@@ -137,16 +137,10 @@ def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
 
 
 @kernel
-def has_src_share(stage: Stage, cluster: Cluster) -> bool:
-    """Whether it has learnt one."""
-    return cluster.noise.src_share != setup_of(stage, cluster).src_share and not setup_of(stage, cluster).known_variance
-
-
-@kernel
 def try_direction(stage: Stage, state: Labelling, label: int) -> bool:
     """Give up a share of noise in src for a direction of the noise in dst, which it may only mimic."""
     cluster: Cluster = stage.clusters[label]
-    if not has_src_share(stage, cluster):
+    if cluster.noise.src_share == setup_of(stage, cluster).src_share or setup_of(stage, cluster).known_variance:
         return False
     members, cluster.noise.src_share = stage.scratch.members[: list_members(stage, label)], 0.0
     refit_loosely(stage, cluster, members)
