@@ -17,6 +17,7 @@ from .coherence import label_cost, leaves_depth_free
 from .cuts import try_cut
 from .draws import draw_from_inside, draw_from_outliers, draw_majority, draw_with_outliers, try_restart
 from .mergers import try_deletion, try_merger
+from .modes import try_modes
 from .pieces import regroup_pieces
 from .refinement import (
     shows_pattern,
@@ -125,7 +126,7 @@ def _improve(stage: Stage, state: Labelling, label: int) -> bool:
         return True
     if 0 < cluster.count <= 2 * SAMPLE and not free and try_cut(stage, state, label):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and try_core(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and (try_modes(stage, state, label) or try_core(stage, state, label)):
         return True
     if 0 < cluster.count <= 2 * SAMPLE and (few or not free) and draw_from_inside(stage, state, label):
         return True

@@ -72,6 +72,17 @@ def test_a_part_that_moves_a_little_is_not_blended_in(kind):
 
 
 @every_map
+@pytest.mark.parametrize("sigmas", [13, 20])
+def test_a_second_pose_close_beside_the_first_all_over_it_is_not_blended_in(kind, sigmas):
+    right = 0
+    for seed in SEEDS:
+        scene = world(kind, each=300, seed=seed)
+        scene.dst[:100] += 0.5 * sigmas * directions(np.random.default_rng(seed), scene.dst.shape)[0]
+        right += np.array_equal(scene.find_pose().indices, np.arange(100, 300))
+    assert right >= 19
+
+
+@every_map
 def test_a_small_pose_beside_a_large_one(kind):
     scene = world(kind, each=3000, outliers=30)
     small = np.flatnonzero(scene.labels == 0)[:25]

@@ -1,0 +1,75 @@
+"""Residuals with two modes, as when a repeated pattern lays a second pose close beside the first."""
+
+import math
+
+from ..bayes.noise import standardise
+from ..kernels.algebra import ZERO, Vec, add, column, dot, log, minus, set_column, times
+from ..kernels.blocks import load_members
+from ..kernels.constants import ROUNDS
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, Array, Block, Cluster
+from .pieces import try_parting
+from .refit import refit_plainly
+from .relabelling import claim, judge
+from .state import Labelling, Stage, list_members, relabel, setup_of
+
+
+@kernel
+def _load_errors(stage: Stage, cluster: Cluster, members: Array, first: int, stride: int) -> int:
+    """Leave each error in the block with its length in sigmas. Returns how many."""
+    block = stage.fit.block
+    count = load_members(block, stage.points, cluster.frames, members, first, stride)
+    standardise(setup_of(stage, cluster), cluster.pose, cluster.noise, block)
+    for i in range(block.count):
+        error = column(block.error, 0, i)
+        stretch = math.sqrt(min(block.square[i] / cluster.noise.variance, 1e6) / (dot(error, error) + 1e-300))
+        set_column(block.error, 0, i, times(error, stretch))
+    return count
+
+
+@kernel
+def _two_means(block: Block, count: int) -> tuple[Vec, float, float, float]:
+    """Lloyd's method. Returns the border's normal and position, the share beyond it and the mean square left over."""
+    whole, normal, squares = ZERO, ZERO, 0.0
+    for i in range(count):
+        error = column(block.error, 0, i)
+        whole, squares = add(whole, error, 1.0), squares + dot(error, error)
+        normal = add(normal, error, 1.0 if dot(error, normal) >= 0 else -1.0)  # grows along the longest axis
+    position, beyond, left = dot(normal, whole) / count, 0.0, squares
+    for _ in range(ROUNDS):
+        part, beyond = ZERO, 0.0
+        for i in range(count):
+            weight = 1.0 if dot(column(block.error, 0, i), normal) > position else 0.0
+            part, beyond = add(part, column(block.error, 0, i), weight), beyond + weight
+        far, near = times(part, 1 / max(beyond, 1.0)), times(minus(whole, part), 1 / max(count - beyond, 1.0))
+        normal, position = minus(far, near), (dot(far, far) - dot(near, near)) / 2
+        left = squares - beyond * dot(far, far) - (count - beyond) * dot(near, near)
+    return normal, position, beyond / count, left / count
+
+
+@kernel
+def try_modes(stage: Stage, state: Labelling, label: int) -> bool:
+    """Make the smaller mode a cluster, or else near misses, if tighter noise pays for the labels. One mode never does."""
+    cluster: Cluster = stage.clusters[label]
+    block, constraints = stage.fit.block, setup_of(stage, cluster).constraints
+    members = stage.scratch.members[: list_members(stage, label)]
+    normal, position, share, left = _two_means(
+        block, _load_errors(stage, cluster, members, 0, -(-len(members) // BLOCK))
+    )
+    entropy = -share * log(share + 1e-9) - (1 - share) * log(1 - share + 1e-9)
+    if not len(members) * (-constraints / 2 * log(max(left / constraints, 1e-9)) - entropy) > cluster.cost / 3:
+        return False
+    if min(share, 1 - share) * len(members) <= stage.setups[0].minimal:
+        return False
+    piece, size = stage.scratch.piece, 0
+    for first in range(0, len(members), BLOCK):
+        for i in range(_load_errors(stage, cluster, members, first, 1)):
+            piece[size] = members[first + i]
+            size += (dot(column(block.error, 0, i), normal) > position) == (share < 0.5)
+    if try_parting(stage, state, piece[:size], label):
+        return True
+    for match in piece[:size]:
+        relabel(stage, int(match), -label, 0.0)
+    refit_plainly(stage, cluster, stage.scratch.members[: list_members(stage, label)])
+    claim(stage, label, 0.0)
+    return judge(stage, state, math.inf)
