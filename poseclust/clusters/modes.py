@@ -49,7 +49,7 @@ def _two_means(block: Block, count: int) -> tuple[Vec, float, float, float]:
 
 @kernel
 def try_modes(stage: Stage, state: Labelling, label: int) -> bool:
-    """Make the smaller mode a cluster, or else near misses, if tighter noise pays for the labels. One mode never does."""
+    """Make the smaller mode a cluster, or else near misses, if tighter noise pays for the labels."""
     cluster: Cluster = stage.clusters[label]
     block, constraints = stage.fit.block, setup_of(stage, cluster).constraints
     members = stage.scratch.members[: list_members(stage, label)]
