@@ -41,7 +41,7 @@ def _sum_observations(fits: Array, sources: Array, targets: Array, precisions: A
 
 def _sums(sources: Array, targets: Array, precisions: Array) -> tuple[Array, Array]:
     """sum inv(N) (x) s s' and sum inv(N) d (x) s."""
-    fits = Fit.zeros()
+    fits = Fit.scratch()
     _sum_observations(fits, sources, targets, precisions)
     return fits["normal"][0][np.ix_(_NINE, _NINE)], fits["gradient"][0, _NINE]
 

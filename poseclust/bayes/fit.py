@@ -86,7 +86,7 @@ class Fitter(NamedTuple):
         flip: bool = False,
         fits: Array | None = None,
     ) -> Fit:
-        matches, fits = self.matches, FitRecord.zeros() if fits is None else fits
+        matches, fits = self.matches, FitRecord.scratch() if fits is None else fits
         if start is not None:
             fit = fits.view(np.recarray)[0]
             fit.pose.flat = padded(start.mean)
@@ -202,7 +202,7 @@ def _prior_frames(pose_class: PoseClass, prior: Prior, own: Gaussian, matches: M
 
 def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
     """A homography by DLT, a single pass or the alternation. The error bars are the default's, at this matrix."""
-    matches, fits = fitter.matches, FitRecord.zeros()
+    matches, fits = fitter.matches, FitRecord.scratch()
     sources, targets = start.src.homogeneous(matches.src), start.dst.homogeneous(matches.dst)
     matrix, steps, converged = _by_dlt(matches, start).mean, 1, True
     matrix /= matrix[2, 2]

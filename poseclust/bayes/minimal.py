@@ -28,7 +28,7 @@ def _solve(setups: Array, fits: Array, points: Array, members: Array, found: Arr
 
 def matrices_through(pose_class: PoseClass, src: Array, dst: Array) -> Array:
     """(solutions, rows, columns), each of unit norm, for as many matches as the class's minimum."""
-    points, fits = np.zeros((PLAIN_ROWS, pose_class.minimal)), Fit.zeros()
+    points, fits = np.zeros((PLAIN_ROWS, pose_class.minimal)), Fit.scratch()
     points[SRC : SRC + src.shape[1]], points[DST : DST + dst.shape[1]] = src.T, dst.T
     members, found = np.arange(pose_class.minimal, dtype=np.uint32), Posterior.zeros(MOST_SOLUTIONS)
     count = _solve(setup_in_own_units(pose_class, False), fits, points, members, found)

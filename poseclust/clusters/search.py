@@ -31,7 +31,7 @@ class Search:
     def __init__(self, problem: Problem) -> None:
         size = problem.size
         slots = min(size // 2, MOST_POSES + 1) + 4
-        self.problem, self.fits = problem, Fit.zeros()
+        self.problem, self.fits = problem, Fit.scratch()
         self.state = Labelling(
             Tally.zeros(2),
             np.zeros((2, size), np.int32),

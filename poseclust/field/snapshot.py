@@ -44,7 +44,7 @@ class Snapshot(NamedTuple):
         tails = np.repeat(np.arange(len(degrees)), degrees)
         heads, values = self.sites.adjacent[: len(tails)], np.empty((2, len(tails)))
         setups = np.frombuffer(bytearray(self.setup), Setup.dtype)
-        describe_edges(setups, self.sites, self.variance, SiteScratch.zeros(), values)
+        describe_edges(setups, self.sites, self.variance, SiteScratch.scratch(), values)
         once, rows = tails < heads, self.rows[self.order]
         return (
             rows[tails[once]],

@@ -38,7 +38,7 @@ def _step_by_step(problem: Problem, sites: Sites, plan: Plan, steps: int) -> Fie
     options, count, variance = problem.options, len(plan.leaves), 0.0
 
     def take(steps: int, first: int, last: int, heat: float = 0.0, turn: int = 0) -> tuple[float, Vec, Vec]:
-        scratches, clock = SiteScratch.zeros(), (options.seed << 31) + (turn << 40)
+        scratches, clock = SiteScratch.scratch(), (options.seed << 31) + (turn << 40)
         return take_steps(
             problem.setups, problem.points, sites, plan, scratches, steps, first, last, variance, heat, clock
         )
@@ -78,7 +78,7 @@ def solve_field(problem: Problem, reach: Reach, carried: tuple[Array, ...] = ())
     sites = Sites(visit, starts, adjacent, np.empty(entries, np.uint8), Site.empty(size), np.empty(size))
     if options.anneal or options.mrf.sweeps is not None or len(leaves) > _CHUNK:
         return _step_by_step(problem, sites, plan, steps)
-    scratches = SiteScratch.zeros()
+    scratches = SiteScratch.scratch()
     variance, change, terms = take_steps(
         problem.setups, problem.points, sites, plan, scratches, steps, 0, len(leaves), 0.0, 0.0, 0
     )
@@ -91,7 +91,7 @@ def nearest_in_src(problem: Problem, size: int) -> Nearby:
     visit, leaves = leaves_of(problem.points, size, zooms, _NEARBY_CANDIDATES)
     in_chunks(
         lambda first, last: nearest_by_leaf(
-            problem.points, visit, leaves, first, last, zooms, SiteScratch.empty(), nearest
+            problem.points, visit, leaves, first, last, zooms, SiteScratch.scratch(), nearest
         ),
         len(leaves),
         _CHUNK,

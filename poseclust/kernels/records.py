@@ -13,6 +13,8 @@ from .jit import PLAIN_PYTHON
 
 Array: TypeAlias = np.ndarray[Any, Any]
 
+_LINE, _LONG = 64, 1024  # bytes
+
 
 class Record:
     """Declares a NumPy record by annotations, which mypy then checks in the kernels that use it.
@@ -24,7 +26,7 @@ class Record:
 
     def __init_subclass__(cls) -> None:
         hints = get_type_hints(cls, include_extras=True)
-        fields = np.dtype([(name, _dtype_of(hint)) for name, hint in hints.items() if name != "dtype"], align=True)
+        fields = _laid_out({name: _dtype_of(hint) for name, hint in hints.items() if name != "dtype"})
         # Kernels that run as plain Python need fields as attributes, which makes every other access slower.
         cls.dtype = np.dtype((np.record, fields)) if PLAIN_PYTHON else fields
 
@@ -33,8 +35,24 @@ class Record:
         return np.zeros(shape, cls.dtype)
 
     @classmethod
+    def scratch(cls) -> Array:
+        """One record of zeros that starts a cache line."""
+        memory = np.zeros(cls.dtype.itemsize + _LINE, np.uint8)
+        return np.ndarray(1, cls.dtype, memory, -memory.ctypes.data % _LINE)
+
+    @classmethod
     def empty(cls, shape: int | tuple[int, ...] = 1) -> Array:
         return np.empty(shape, cls.dtype)
+
+
+def _laid_out(fields: dict[str, np.dtype]) -> np.dtype:
+    """As in C, except that a long field starts a cache line, so that no vector of it lies across two."""
+    offsets, end = [], 0
+    for field in fields.values():
+        offsets.append(end + -end % (_LINE if field.itemsize >= _LONG else field.alignment))
+        end = offsets[-1] + field.itemsize
+    layout = {"names": [*fields], "formats": [*fields.values()], "offsets": offsets, "itemsize": end + -end % 8}
+    return np.dtype(layout, align=True)  # type: ignore[call-overload]
 
 
 def _dtype_of(hint: Any) -> np.dtype:
