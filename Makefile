@@ -1,5 +1,6 @@
-# Each target sets up its own virtual environment, so a bare clone needs only Python 3.11 or later and make.
-PYTHON ?= python3
+# Each target sets up its own virtual environment, so a bare clone needs only Python 3.14 or later and make.
+# h5py, PoseLib and pycolmap have no build for a Python later than .python-version's, so that one is preferred.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 BIN = $(VENV)/bin
 

@@ -4,21 +4,18 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import nullcontext
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs, parallel_config
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 # joblib runs ahead of a slow consumer without limit, so it is given the stream a window at a time.
 WINDOW = 64  # items a worker; more would hold more results in memory, and fewer would idle workers at its end
 CHUNKS_A_WORKER = 8  # of what is left of the window
 
 
-def ordered_map(
+def ordered_map[Item, Value](
     function: Callable[[Item], Value], items: Iterable[Item], workers: int | None = None, client: Any = None
-) -> Generator[Value, None, None]:
+) -> Generator[Value]:
     """Yield ``function(item)`` for each item, which is taken from `items` in the caller's thread.
 
     Work runs on the Dask `client`, else on the backend of an enclosing ``joblib.parallel_config``, else on threads.
@@ -29,9 +26,9 @@ def ordered_map(
     return _windows(pool, count, function, iter(items))
 
 
-def _windows(
+def _windows[Item, Value](
     pool: Parallel, workers: int, function: Callable[[Item], Value], items: Iterator[Item]
-) -> Generator[Value, None, None]:
+) -> Generator[Value]:
     with pool:
         while True:
             window, failure = _take(items, WINDOW * workers)
@@ -52,7 +49,7 @@ def _windows(
             del window, chunks, values
 
 
-def _take(items: Iterator[Item], count: int) -> tuple[list[Item], Exception | None]:
+def _take[Item](items: Iterator[Item], count: int) -> tuple[list[Item], Exception | None]:
     """The next items. If the stream itself fails, those before the failure are still worked on."""
     window: list[Item] = []
     try:
@@ -62,7 +59,7 @@ def _take(items: Iterator[Item], count: int) -> tuple[list[Item], Exception | No
     return window, None
 
 
-def _chunks(window: list[Item], workers: int) -> Iterator[list[Item]]:
+def _chunks[Item](window: list[Item], workers: int) -> Iterator[list[Item]]:
     """Large chunks first, to spread the cost of dispatch, and single items last, so that workers end together."""
     start = 0
     while start < len(window):
@@ -71,11 +68,11 @@ def _chunks(window: list[Item], workers: int) -> Iterator[list[Item]]:
         start += size
 
 
-def _apply(function: Callable[[Item], Value], chunk: list[Item]) -> list[Value]:
+def _apply[Item, Value](function: Callable[[Item], Value], chunk: list[Item]) -> list[Value]:
     return [function(item) for item in chunk]
 
 
-def with_progress(values: Iterable[Value], total: int | None, done: int = 0) -> Generator[Value, None, None]:
+def with_progress[Value](values: Iterable[Value], total: int | None, done: int = 0) -> Generator[Value]:
     """Pass the values on, under a progress bar on standard error."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn

@@ -1,4 +1,6 @@
 import ast
+import importlib
+import inspect
 import re
 from pathlib import Path
 
@@ -62,3 +64,13 @@ def test_every_part_has_a_layer():
 def test_a_library_call_imports_no_heavy_extras(python):
     job = "import sys, poseclust; poseclust.fit_pose([[0, 0]], [[1, 1]], 'translation'); print(*sys.modules)"
     assert not {"sklearn", "networkx", "matplotlib", "cv2", "joblib", "typer"} & set(python("-c", job).split())
+
+
+@pytest.mark.parametrize("name", ["poseclust", "poseclust.bayes", "poseclust.io", "poseclust.plot"])
+def test_help_can_read_every_public_signature(name):
+    """It evaluates the annotations, which fails on a name that is imported only for type checking."""
+    module = importlib.import_module(name)
+    functions = [item for each in module.__all__ if inspect.isroutine(item := getattr(module, each))]
+    classes = [item for each in module.__all__ if inspect.isclass(item := getattr(module, each))]
+    functions += [member for each in classes for member in vars(each).values() if inspect.isfunction(member)]
+    assert [*map(inspect.signature, functions)]

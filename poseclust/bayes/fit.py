@@ -32,7 +32,7 @@ class Earlier(NamedTuple):
     spare: float
 
 
-Prior = None | str | NearlyAffine | Near | MatrixNormal | Earlier
+type Prior = str | NearlyAffine | Near | MatrixNormal | Earlier | None
 
 
 class Fit(NamedTuple):
@@ -149,7 +149,7 @@ class Fitter(NamedTuple):
             fits, key=lambda fit: np.nan_to_num(judge.run(fit.gaussian, 0).energy, nan=math.inf) + _behind(self, fit)
         )
 
-    def with_noise(self, learnt: float, dst: Frame) -> "Fitter":
+    def with_noise(self, learnt: float, dst: Frame) -> Fitter:
         return self._replace(matches=self.matches._replace(noise=self.matches.noise or max(learnt, 1e-9 * dst.scale)))
 
 

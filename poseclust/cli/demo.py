@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _LOOSE_RATIO = 0.9  # lets many wrong matches through, for the clustering to reject
 
 
-def _draw(figure: Any, sample: "Sample", found: "Detections") -> None:
+def _draw(figure: Any, sample: Sample, found: Detections) -> None:
     from .. import plot
     from ..recognition.sample import CREDIT
 
@@ -42,7 +42,7 @@ def _draw(figure: Any, sample: "Sample", found: "Detections") -> None:
     figure.supxlabel(CREDIT, size="x-small", color="dimgrey")
 
 
-def _print_errors(sample: "Sample", found: "Detections") -> None:
+def _print_errors(sample: Sample, found: Detections) -> None:
     import numpy as np
 
     for index, each in enumerate(found):

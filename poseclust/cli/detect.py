@@ -20,7 +20,7 @@ EXAMPLES = examples(
 )
 
 
-def print_detections(found: "Detections") -> None:
+def print_detections(found: Detections) -> None:
     print(summary(found.clustering, "object"), end="\n\n")
     rows = (
         [
@@ -36,7 +36,7 @@ def print_detections(found: "Detections") -> None:
     print_table(["object", "template", "x", "y", "worst corner +- px", "matches", "log odds"], rows)
 
 
-def _print_json(found: "Detections", names: tuple[str, ...]) -> None:
+def _print_json(found: Detections, names: tuple[str, ...]) -> None:
     """A saved result that `load_result` reads, with what only a detection has."""
     from ..io.documents import json_line, to_document
 

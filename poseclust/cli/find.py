@@ -120,7 +120,7 @@ def find(
     return _deliver(read, find_in(read, model, settings), outputs)
 
 
-def _deliver(matches: "MatchSet", result: "Clustering", outputs: Outputs) -> Status:
+def _deliver(matches: MatchSet, result: Clustering, outputs: Outputs) -> Status:
     """Write the files, then print. `Outputs.check` has already guarded the inputs."""
     from ..io import save_result, write_inliers, write_table
     from ..io.atomic import is_among

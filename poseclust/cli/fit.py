@@ -133,7 +133,7 @@ def fit(
         print_matches(pose, read)
 
 
-def _rows(matches: "MatchSet", label: int | None) -> Any:
+def _rows(matches: MatchSet, label: int | None) -> Any:
     import numpy as np
 
     if label is None:
@@ -146,7 +146,7 @@ def _rows(matches: "MatchSet", label: int | None) -> Any:
     return np.flatnonzero(matches.labels == label)
 
 
-def _mirror_fits(pose: "Pose", matches: "MatchSet", model: str, settings: dict[str, Any]) -> bool:
+def _mirror_fits(pose: Pose, matches: MatchSet, model: str, settings: dict[str, Any]) -> bool:
     """Whether the matches miss the pose of the other handedness by far less."""
     import numpy as np
 
@@ -163,7 +163,7 @@ def _mirror_fits(pose: "Pose", matches: "MatchSet", model: str, settings: dict[s
     return bool(differs and mirrored < MIRROR_SHARE * own and own > EXACT * dst.std(axis=0).max())
 
 
-def _summary(pose: "Pose") -> str:
+def _summary(pose: Pose) -> str:
     article = "an" if pose.model[0] in "aeiou" else "a"
     return (
         f"Fitted {article} {pose.model} pose to {counted(len(pose.indices), 'match')}. "
@@ -171,7 +171,7 @@ def _summary(pose: "Pose") -> str:
     )
 
 
-def _accuracy(pose: "Pose", matches: "MatchSet") -> str:
+def _accuracy(pose: Pose, matches: MatchSet) -> str:
     """How well the matches fit, which one fits worst, and how far the pose can be trusted among them."""
     import numpy as np
 

@@ -58,7 +58,7 @@ def named(paths: list[str]) -> dict[str, str]:
     return by_stem if len(by_stem) == len(set(paths)) else {path: path for path in paths}
 
 
-def shown(image: "Image") -> Any:
+def shown(image: Image) -> Any:
     """The pixels to draw, with their transparency."""
     import numpy as np
 
@@ -67,7 +67,7 @@ def shown(image: "Image") -> Any:
     return np.dstack([np.broadcast_to(np.atleast_3d(image.pixels), (*image.alpha.shape, 3)), image.alpha])
 
 
-def _magnification(found: "Detections") -> float:
+def _magnification(found: Detections) -> float:
     """A round factor that makes a typical error ellipse visible."""
     import numpy as np
 
@@ -81,7 +81,7 @@ def _wrapped(name: str, letters: int) -> str:
     return textwrap.fill(name.replace("_", "_ "), max(letters, 10)).replace("_ ", "_")
 
 
-def draw_detections(ax: Any, found: "Detections", pixels: Any, legend: bool = False) -> None:
+def draw_detections(ax: Any, found: Detections, pixels: Any, legend: bool = False) -> None:
     import numpy as np
 
     from .. import plot
@@ -89,5 +89,5 @@ def draw_detections(ax: Any, found: "Detections", pixels: Any, legend: bool = Fa
     names = [f"{index} {printable(each.name)}" for index, each in enumerate(found)]
     plot.matches(found.clustering, found.matches.dst, image=pixels, names=names, legend=legend, ax=ax)
     room = [int(_LETTERS_ACROSS * np.ptp(each.outline[:, 0]) / max(pixels.shape[:2])) for each in found]
-    wrapped = list(map(_wrapped, names, room))
+    wrapped = list(map(_wrapped, names, room, strict=True))
     plot.outlines(found.clustering, names=wrapped, magnify=_magnification(found), ax=ax)

@@ -26,7 +26,7 @@ class Record(NamedTuple):
     poses: int
 
     @classmethod
-    def of(cls, document: Document, line: bytes) -> "Record":
+    def of(cls, document: Document, line: bytes) -> Record:
         labels, pair = document.get("labels", []), document["pair"]
         counts = len(labels), len(labels) - labels.count(-1), len(document.get("poses", ()))
         return cls(line, document["file"], pair and tuple(pair), document.get("error"), *counts)
@@ -65,7 +65,7 @@ class Job(NamedTuple):
             try:
                 document = json.loads(line)
                 record, options, digest = Record.of(document, line), dict(document["options"]), document["digest"]
-            except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            except ValueError, KeyError, TypeError, AttributeError, RecursionError:
                 raise ValueError(f"line {number} is damaged") from None
             for name in sorted(options | self.options):
                 if (then := options.get(name)) != (now := self.options.get(name)):

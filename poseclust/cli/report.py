@@ -20,7 +20,7 @@ SUSPECT = 4.0  # sigmas
 FINEST_NOISE = 1e-7  # as a share of the points' spread; exact data would otherwise print its rounding errors
 
 
-def summary(result: "Clustering", noun: str = "pose") -> str:
+def summary(result: Clustering, noun: str = "pose") -> str:
     """One sentence on what was found. `noun` is what a pose stands for."""
     total, inliers = counted(len(result.labels), "match"), int(result.inliers.sum())
     if not result.poses:
@@ -30,7 +30,7 @@ def summary(result: "Clustering", noun: str = "pose") -> str:
 
 
 def print_result(
-    result: "Clustering",
+    result: Clustering,
     src: Any,
     dst: Any,
     *,
@@ -55,7 +55,7 @@ def print_result(
     return Status.FOUND if result.poses else Status.NOTHING
 
 
-def print_pose(pose: "Pose", src: Any, dst: Any) -> None:
+def print_pose(pose: Pose, src: Any, dst: Any) -> None:
     """Print the matrix and the readable parameters, with their error bars."""
     import numpy as np
 
@@ -83,7 +83,7 @@ def print_pose(pose: "Pose", src: Any, dst: Any) -> None:
         print(f"  {other} is the true one with probability {pose.twin_probability:.2g}.")
 
 
-def print_matches(pose: "Pose", matches: "MatchSet") -> None:
+def print_matches(pose: Pose, matches: MatchSet) -> None:
     """For a few control points: which is bad, and where another would help most."""
     import numpy as np
 
@@ -106,7 +106,7 @@ def print_matches(pose: "Pose", matches: "MatchSet") -> None:
         print(f"Another match would help most near src ({', '.join(f'{value:.10g}' for value in weakest)}).")
 
 
-def _facts(pose: "Pose", names: Sequence[str] | None) -> dict[str, str]:
+def _facts(pose: Pose, names: Sequence[str] | None) -> dict[str, str]:
     facts = (
         {} if pose.template is None else {"template": printable(names[pose.template]) if names else str(pose.template)}
     )

@@ -86,7 +86,7 @@ def verify(
 
 
 def _verify_all(
-    job: "Job", journal: Journal, total: int, workers: int | None, scheduler: str | None
+    job: Job, journal: Journal, total: int, workers: int | None, scheduler: str | None
 ) -> Counter[int | None]:
     """Complete the journal. Count the pairs by configuration, and the bad ones under None."""
     from ..parallel import ordered_map, with_progress
@@ -109,7 +109,7 @@ def _verify_all(
     return counts
 
 
-def _outcome(record: "Record") -> int | None:
+def _outcome(record: Record) -> int | None:
     """The pair's configuration. A bad pair has none, and is reported."""
     if record.geometry is None:
         say(f"Error: {record.error}")

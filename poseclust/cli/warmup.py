@@ -25,7 +25,7 @@ def warmup() -> None:
     say("Ready.")
 
 
-def _exercise(pose_class: "PoseClass") -> None:
+def _exercise(pose_class: PoseClass) -> None:
     """Call each entry point on two objects, and on matches that hold none."""
     import numpy as np
 

@@ -26,7 +26,7 @@ from .state import Stage, list_members, outliers, setup_of, variance_of
 
 _BALLS = (1.0, 2.0, math.pi, 4 * math.pi / 3)  # the volume of the unit ball, by dimension
 
-Metric = tuple[float, float, float, float]
+type Metric = tuple[float, float, float, float]
 
 
 @kernel

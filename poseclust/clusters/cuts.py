@@ -35,7 +35,7 @@ from .state import Labelling, Stage, list_members, setup_of
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
-Moments = tuple[float, Vec, Vec, Mat, Mat]
+type Moments = tuple[float, Vec, Vec, Mat, Mat]
 
 
 @kernel

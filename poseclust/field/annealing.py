@@ -23,7 +23,7 @@ def anneal(mrf: MRF, sites: Sites, sweep: Callable[[float, int], Vec], icm_sweep
     for turns in np.array_split(np.arange(sweeps), max(sweeps // COOLING, 1)):
         heats, warm = np.zeros(len(turns)), 2 * len(turns) // 3
         heats[:warm] = hottest * np.geomspace(1, COOLEST, warm)
-        changes += map(sweep, heats.tolist(), turns.tolist())
+        changes += map(sweep, heats.tolist(), turns.tolist(), strict=True)
         if (change := np.sum(changes, axis=0)).sum() < best_change.sum():
             best, best_change = poses.copy(), change
     poses[:] = best

@@ -3,14 +3,11 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from numba import config
 
-Result = TypeVar("Result")
 
-
-def in_chunks(work: Callable[[int, int], Result], total: int, size: int) -> list[Result]:
+def in_chunks[Result](work: Callable[[int, int], Result], total: int, size: int) -> list[Result]:
     """work(first, last) over a range. The pieces must be independent, so that any number of threads agree.
 
     A caller on another thread than the main one is already working in parallel, and gets no more threads.

@@ -56,7 +56,7 @@ class Problem(NamedTuple):
         """The units of `matches.dst` in one normalised unit."""
         return self.setups["frames"].item(0, 1, 3)
 
-    def with_classes(self, narrower: list[tuple[PoseClass, bool]]) -> "Problem":
+    def with_classes(self, narrower: list[tuple[PoseClass, bool]]) -> Problem:
         """With further classes that a cluster may take, and whether each may mirror."""
         setups = self.setups.repeat(1 + len(narrower))
         for setup, (pose_class, reflection) in zip(setups[1:], narrower, strict=True):

@@ -31,7 +31,7 @@ class Cameras(NamedTuple):
 def _numbers(name: str, value: Any) -> Array:
     try:
         return np.array(value, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f"{name} must hold numbers; got {value!r}") from None
 
 
@@ -51,11 +51,11 @@ class Camera(NamedTuple):
     model: str | None = None  # COLMAP's name, for a lens that OpenCV's distortion cannot express
     guessed: bool = False  # only the picture's size was given, so the focal length is to be learnt
     radial: bool = False  # k1 is to be learnt
-    src: "Camera | None" = None  # of the first view, where this is the second of two
+    src: Camera | None = None  # of the first view, where this is the second of two
     turn: Array | None = None  # while a pose is sought: the rotation of its directions, from `sphere.facing`
 
     @classmethod
-    def checked(cls, camera: Any, distortion: Any, suffix: str = "") -> "Camera":
+    def checked(cls, camera: Any, distortion: Any, suffix: str = "") -> Camera:
         """From a matrix, a picture's size or one of COLMAP's models. `suffix` ends the keywords' names."""
         name = f"camera{suffix}"
         if named := _named(camera):
@@ -94,7 +94,7 @@ class Camera(NamedTuple):
         return cls(matrix, np.append(given, np.zeros(12))[:12] if given.any() else None)
 
     @classmethod
-    def _of_model(cls, name: str, model: Any, params: Any) -> "Camera":
+    def _of_model(cls, name: str, model: Any, params: Any) -> Camera:
         if not isinstance(model, str) or model not in MODELS:
             raise ValueError(f"the model of {name} must be one of {', '.join(MODELS)}; got {model!r}")
         values, (focals, count, law) = _numbers(f"the params of {name}", params).ravel(), MODELS[model]
@@ -126,17 +126,17 @@ class Camera(NamedTuple):
         """Whether either view may look sideways or backwards, where the plane z = 1 has no rays."""
         return bool(self.model or (self.src and self.src.model))
 
-    def varied(self, changes: Array) -> "Camera":
+    def varied(self, changes: Array) -> Camera:
         """With the log of the focal length changed, and then k1 if there is a second change, in both views."""
         factor, distortion = math.exp(changes[0]), self.distortion
         if len(changes) > 1:
             distortion = np.eye(12)[0] * changes[1] + (0.0 if distortion is None else distortion)
         return Camera(self.matrix * (factor, factor, 1), distortion, src=self.src and self.src.varied(changes))
 
-    def unturned(self) -> "Camera":
+    def unturned(self) -> Camera:
         return self._replace(turn=None, src=self.src and self.src.unturned())
 
-    def swapped(self) -> "Camera | None":
+    def swapped(self) -> Camera | None:
         """The two views in the other order; None if there is only this one."""
         return self.src and self.src._replace(src=self._replace(src=None))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..kernels.records import Array
 
-Law = Callable[[Array, Array, Array], tuple[Array, Array]]
+type Law = Callable[[Array, Array, Array], tuple[Array, Array]]
 
 
 def radius(x: Array, y: Array) -> Array:

@@ -34,7 +34,7 @@ from .source import Pair
 EDGE_TYPES = {"first": int, "second": int, "difference": float, "potential": float, "cut": bool}
 NOT_FINITE = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}  # strict JSON has no such numbers
 
-Document = dict[str, Any]
+type Document = dict[str, Any]
 
 
 class Outcome(NamedTuple):

@@ -32,7 +32,7 @@ class Input(NamedTuple):
     opened: Opened
 
     @classmethod
-    def open(cls, file: StrPath | MatchFile, **options: Unpack[ReadOptions]) -> "Input":
+    def open(cls, file: StrPath | MatchFile, **options: Unpack[ReadOptions]) -> Input:
         """Take a path, with the options of `open_matches`, or what that function gave."""
         if isinstance(file, MatchFile):
             return cls(file.source.name, file)

@@ -4,7 +4,7 @@ An entry that a later version adds has a default, so that earlier files still lo
 """
 
 import sys
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -19,8 +19,6 @@ Whole = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Matrix = list[list[Finite]]
 History = Annotated[list[float], Meta(min_length=1)]
-
-Saved = TypeVar("Saved", bound=Struct)
 
 
 class Version(Struct):
@@ -81,7 +79,7 @@ class SavedPose(Struct, kw_only=True):
     steps: Whole
     converged: bool
     twin_probability: Probability
-    twin: "SavedPose | None"
+    twin: SavedPose | None
     indices: list[Whole]
     covariance: Any = None
     posterior: SavedPosterior
@@ -116,7 +114,7 @@ class SavedClustering(Struct):
     field: SavedField | None
 
 
-def checked(document: Any, kind: type[Saved]) -> Saved:
+def checked[Saved: Struct](document: Any, kind: type[Saved]) -> Saved:
     """Give parsed JSON as this structure, or raise a `ValueError` that names the entry."""
     try:
         return msgspec.convert(document, kind, strict=False)  # takes 1.0 for a whole number and "NaN" for a float

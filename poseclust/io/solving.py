@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +12,10 @@ from .documents import Stored
 from .matchset import MatchSet
 from .source import MatchFileError
 
-Result = TypeVar("Result", Pose, Clustering)
-
 FLIP = np.array([1.0, -1.0, 1.0])  # negates y, in homogeneous coordinates
 
 
-def solve(
+def solve[Result: (Pose, Clustering)](
     function: Callable[..., Result], matches: MatchSet, model: str, options: Mapping[str, Any], rows: Any = slice(None)
 ) -> Result:
     """Call ``function(src, dst, model, **options)`` on these rows. An error names the file.

@@ -15,7 +15,7 @@ MAX_BYTES = 2**31  # over 400 bytes a match; binds whatever is loaded whole, so 
 STANDARD_INPUT = "standard input"
 
 StrPath = str | os.PathLike[str]
-Pair = tuple[str, str]
+type Pair = tuple[str, str]
 
 
 class MatchFileError(ValueError):
@@ -37,7 +37,7 @@ class Source:
     stamp: tuple[int, int] | None = None
 
     @classmethod
-    def locate(cls, path: StrPath) -> "Source":
+    def locate(cls, path: StrPath) -> Source:
         """Find a file, or take in a pipe, which can be read only once."""
         name = os.fspath(path)
         if name == "-":

@@ -1,5 +1,7 @@
 """Write labels back: as columns of a table, or into the file that the matches came from."""
 
+from __future__ import annotations
+
 import codecs
 import csv
 import math
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
-Rows = tuple[list[str], Iterator[Sequence[Any]]]
+type Rows = tuple[list[str], Iterator[Sequence[Any]]]
 
 
 def write_table(
@@ -32,7 +34,7 @@ def write_table(
     labels: ArrayLike,
     probabilities: ArrayLike,
     *,
-    report: "Report | None" = None,
+    report: Report | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write a CSV with one match a row, ending in the columns ``label`` and ``probability``.

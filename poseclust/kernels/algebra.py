@@ -7,9 +7,9 @@ import numpy as np
 from .jit import kernel
 from .records import Array
 
-Vec = tuple[float, float, float]
-Mat = tuple[Vec, Vec, Vec]
-Index = int | np.uint64
+type Vec = tuple[float, float, float]
+type Mat = tuple[Vec, Vec, Vec]
+type Index = int | np.uint64
 
 ZERO: Vec = (0.0, 0.0, 0.0)
 ZEROS: Mat = (ZERO, ZERO, ZERO)

@@ -23,10 +23,10 @@ class Matches(NamedTuple):
     binding: bool = False  # the hypotheses are taken as they are; otherwise they must win the vote
     src_noise: float = 0.0  # if that is stated too
 
-    def without_hints(self) -> "Matches":
+    def without_hints(self) -> Matches:
         return self._replace(scores=None, scales=None, angles=None, hypotheses=None, binding=False)
 
-    def take(self, rows: Array) -> "Matches":
+    def take(self, rows: Array) -> Matches:
         fields: list[Any] = [field.take(rows, axis=0) if isinstance(field, np.ndarray) else field for field in self]
         return Matches(*fields)
 

@@ -5,15 +5,12 @@ import pickle
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Result = TypeVar("Result")
 
 PLAIN_PYTHON = bool(vars(numba.config)["DISABLE_JIT"])
 LEAN = numba.version_info.short == (0, 68) and not PLAIN_PYTHON
@@ -40,26 +37,26 @@ def _dispatcher(function: Callable[..., Any], inner: bool, cache: bool = False, 
     return (register_jitable(**options) if inner else numba.njit(cache=cache, **options))(function)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only other kernels call, by name."""
     return cast(Function, _dispatcher(function, inner=True))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that is always written into its callers, because a loop round it must vectorise."""
     return cast(Function, _dispatcher(function, inner=True, forceinline=True))
 
 
-def _mending(dispatcher: Any, work: Callable[..., Result], *arguments: Any) -> Result:
+def _mending[Result](dispatcher: Any, work: Callable[..., Result], *arguments: Any) -> Result:
     """Do work that may load from the cache. If a file there was cut short, empty the index and compile afresh."""
     try:
         return work(*arguments)
-    except (EOFError, pickle.UnpicklingError):
+    except EOFError, pickle.UnpicklingError:
         dispatcher.recompile()
         return work(*arguments)
 
 
-def entry(function: Function) -> Function:
+def entry[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, or that kernels reach through a `Slot`, and cache it on disk.
 
     Its arguments must always have the same types: the fast path resolves them once, which saves 2 us a call.

@@ -5,13 +5,13 @@ Inside kernels every point has three coordinates and every pose is a 4x4 matrix 
 Python allocates all memory; a record reaches a kernel as one pointer.
 """
 
-from typing import Annotated, Any, ClassVar, TypeAlias, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hints
 
 import numpy as np
 
 from .jit import PLAIN_PYTHON
 
-Array: TypeAlias = np.ndarray[Any, Any]
+type Array = np.ndarray[Any, Any]
 
 _LINE, _LONG = 64, 1024  # bytes
 

@@ -106,17 +106,17 @@ class PoseClass(ABC):
     # Names of the next narrower and wider classes. Either class of a pair may name the other.
     holds: tuple[str, ...] = ()
     within: tuple[str, ...] = ()
-    planar: "PoseClass | None" = None  # explains the matches of a plane, which leave this class's pose open
-    turning: "PoseClass | None" = None  # explains the matches of a camera that did not travel
-    uncalibrated: "PoseClass | None" = None  # the same class with the log of the focal length beside its matrix
-    distorted: "PoseClass | None" = None  # and with a radial term after that
-    spherical: "PoseClass | None" = None  # the same class on bearings all round the sphere
+    planar: PoseClass | None = None  # explains the matches of a plane, which leave this class's pose open
+    turning: PoseClass | None = None  # explains the matches of a camera that did not travel
+    uncalibrated: PoseClass | None = None  # the same class with the log of the focal length beside its matrix
+    distorted: PoseClass | None = None  # and with a radial term after that
+    spherical: PoseClass | None = None  # the same class on bearings all round the sphere
     readable: tuple[Callable[[Gaussian], dict[str, Estimate]], ...] = ()
 
     maps_points: ClassVar[bool]
     src_share: ClassVar[float] = 0.0  # of the noise variance, until another is learnt
     composes: ClassVar[bool] = True  # a pose followed by another is of the class
-    follows: ClassVar["PoseClass | None"] = None  # or else: the class whose poses may come before one
+    follows: ClassVar[PoseClass | None] = None  # or else: the class whose poses may come before one
     needs_camera: ClassVar[bool] = False
     projects: ClassVar[bool] = False  # src is a solid before the camera
     tilts: ClassVar[bool] = False  # a flat src fits a second pose
@@ -297,7 +297,7 @@ class PoseClass(ABC):
         """By how much each match misses the pose, in dst units."""
 
     @abstractmethod
-    def inverse(self, gaussian: Gaussian, lens: Camera | None) -> tuple["PoseClass", Gaussian, float]:
+    def inverse(self, gaussian: Gaussian, lens: Camera | None) -> tuple[PoseClass, Gaussian, float]:
         """The class and posterior of the pose from dst to src, and its typical zoom."""
 
     @abstractmethod

@@ -26,7 +26,7 @@ from ..kernels.jit import kernel
 from ..kernels.polynomials import evaluate, real_roots
 from ..kernels.records import Array, Fit
 
-Span = tuple[Mat, Mat, Mat, Mat]
+type Span = tuple[Mat, Mat, Mat, Mat]
 
 # The first ten are eliminated. From the fifth on they come in pairs that differ by a factor of z.
 _MONOMIALS = "xxx yyy xxy xyy xxz xx yyz yy xyz xy xzz xz x yzz yz y zzz zz z ".split(" ")  # noqa: SIM905

@@ -16,7 +16,7 @@ class Frame(NamedTuple):
 
     @staticmethod
     @cache
-    def identity(dimension: int) -> "Frame":
+    def identity(dimension: int) -> Frame:
         return Frame((0.0,) * dimension, 1.0)
 
     def homogeneous(self, points: Array) -> Array:
@@ -27,7 +27,7 @@ class Frame(NamedTuple):
         local[:, :-1] = (points - self.centre) / self.scale
         return local
 
-    def into(self, other: "Frame") -> Array:
+    def into(self, other: Frame) -> Array:
         """The matrix, up to scale, that takes coordinates in this frame to coordinates in `other`."""
         scale, here, there = self.scale, self.centre, other.centre
         x, y = here[0] - there[0], here[1] - there[1]
@@ -47,7 +47,7 @@ class Gaussian(NamedTuple):
     extras: Array | None = None  # parameters beside the matrix: a row for their mean, then one for each of `root`
     direction: Array | None = None  # of travel between two calibrated views, which picks one of the matrix's motions
 
-    def regauged(self, gauge: Array) -> "Gaussian":
+    def regauged(self, gauge: Array) -> Gaussian:
         """Rescaled so that sum(gauge * mean) is 1, with the uncertainty of the scale itself taken out."""
         size = np.vdot(gauge, self.mean)
         mean, root = self.mean / size, self.root / size
@@ -79,7 +79,7 @@ class Gaussian(NamedTuple):
         image = self.src.homogeneous(points).dot(self.mean.T)
         return image[:, :-1] * (self.dst.scale / image[:, -1:]) + self.dst.centre
 
-    def after(self, first: "Gaussian") -> "Gaussian":
+    def after(self, first: Gaussian) -> Gaussian:
         """`first`, then this; their errors are taken to be independent."""
         link = first.dst.into(self.src)
         root = np.concatenate([self.root @ link @ first.mean, self.mean @ link @ first.root])

@@ -6,7 +6,7 @@ origin, so the frames of the picture's sides stay fixed. A plane src is a second
 
 import math
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from ..kernels.algebra import (
     IDENTITY,
@@ -26,8 +26,6 @@ from ..kernels.jit import entry, kernel
 from ..kernels.records import EXTRA, Array, Block, Fit, Setup
 from .kinds.point_map import PointMap, load, point_residuals, point_rows, project
 from .rays import product
-
-Kind = TypeVar("Kind", bound=PointMap)
 
 _RADIAL_SIGMA = 0.5  # bends the corners of a picture by a tenth, at the usual focal length
 _LEAST_STRETCH = 0.1  # of the radius. A barrel lens folds back where this reaches 0, and shows nothing beyond
@@ -122,7 +120,7 @@ def radial_direction(setup: Setup, fit: Fit, k: float) -> None:
         fit.stiffness[setup.freedom - 1] = 1 / _RADIAL_SIGMA**2
 
 
-def with_radial_term(pose_class: Kind) -> Kind:
+def with_radial_term[Kind: PointMap](pose_class: Kind) -> Kind:
     solid = pose_class.projects
     kernels: dict[str, Any] = {
         "residuals": solid_residuals if solid else view_residuals,
@@ -140,7 +138,7 @@ def with_radial_term(pose_class: Kind) -> Kind:
     )
 
 
-def with_learnt_lenses(calibrated: Kind) -> Kind:
+def with_learnt_lenses[Kind: PointMap](calibrated: Kind) -> Kind:
     """A camera's class, with its variants that learn the focal length, the radial term, or both."""
     uncalibrated = replace(calibrated, freedom=calibrated.freedom + 1, extras=1, learns_focal=True)
     return replace(

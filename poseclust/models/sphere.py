@@ -6,7 +6,7 @@ An error is an angle along the two tangents at dst, so neither a picture's seam 
 
 import math
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -42,8 +42,6 @@ from .gaussian import Frame, Gaussian
 from .kinds.point_map import PointMap
 from .parts import load_planar
 from .rays import product
-
-Kind = TypeVar("Kind", bound=PoseClass)
 
 _ROWS = (0, 1, 3)
 _FIXED = Frame.identity(2)
@@ -233,7 +231,9 @@ class ViewMap(OnSphere, PointMap):
     src_share = 0.5  # a pixel's angle differs from place to place, and neither view alone may set a match's weight
 
 
-def on_sphere(kind: type[Kind], perspective: PoseClass, kernels: dict[str, Any], **changes: Any) -> Kind:
+def on_sphere[Kind: PoseClass](
+    kind: type[Kind], perspective: PoseClass, kernels: dict[str, Any], **changes: Any
+) -> Kind:
     """A class like `perspective`, of another kind and with some other kernels."""
     fixed = ("centres_dst", "scales_dst", "centres_src", "scales_src")[: 2 if perspective.projects else 4]
     values = {each.name: getattr(perspective, each.name) for each in fields(perspective)}

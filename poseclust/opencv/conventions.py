@@ -3,16 +3,13 @@
 import sys
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ..inputs.validation import as_points
 from ..kernels.records import Array
 from . import installed
-
-_Arguments = ParamSpec("_Arguments")
-_Result = TypeVar("_Result")
 
 
 def _through_umat(umat: Any, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -25,11 +22,11 @@ def _through_umat(umat: Any, function: Callable[..., Any], args: tuple[Any, ...]
     return first, *(umat(each) if isinstance(each, np.ndarray) else each for each in outputs)
 
 
-def like_opencv(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+def like_opencv[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Take `cv2.UMat`, and let callers' ``except cv2.error`` go on catching bad input."""
 
     @wraps(function)
-    def wrapper(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+    def wrapper(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         umat = getattr(sys.modules.get("cv2"), "UMat", None)
         try:
             if umat is not None and umat in map(type, (*args, *kwargs.values())):

@@ -20,8 +20,8 @@ from .task import Task
 _MINIMAL = 5
 _TINY = 1e-150  # for a match at both epipoles, whose lines have no normal
 
-Found = tuple[Array | None, Array | None]
-View = tuple[Any, Any]  # a camera matrix and its distortion
+type Found = tuple[Array | None, Array | None]
+type View = tuple[Any, Any]  # a camera matrix and its distortion
 
 
 def _sampson(pose: Pose, src: Array, dst: Array) -> Array:

@@ -42,7 +42,7 @@ def _ranked(matches: Iterable[Any]) -> list[Sequence[Any]]:
     groups = [[each] if hasattr(each, "queryIdx") else each for each in matches]
     try:
         return [sorted(group, key=lambda match: match.distance) for group in groups if len(group)]
-    except (TypeError, AttributeError):
+    except TypeError, AttributeError:
         raise ValueError("matches must hold cv2.DMatch objects, or lists of them as knnMatch returns") from None
 
 

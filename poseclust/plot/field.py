@@ -1,5 +1,7 @@
 """The Markov random field: its poses, its edges and its energy."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -40,8 +42,8 @@ def pose_space(
     *,
     names: Sequence[str] | None = None,
     legend: bool = True,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draw each match's own pose as a point: the matches of one object gather, and outliers lie scattered.
 
     The view is fitted to the clusters, so the wildest outliers lie outside it.
@@ -79,7 +81,7 @@ def pose_space(
     return axes
 
 
-def edges(result: Clustering, points: ArrayLike, *, legend: bool = True, ax: "Axes | None" = None) -> "Axes":
+def edges(result: Clustering, points: ArrayLike, *, legend: bool = True, ax: Axes | None = None) -> Axes:
     """Draw the field's graph: dark lines join neighbours whose poses agree, and pale dotted ones are cut.
 
     The arguments are those of `matches`.
@@ -107,7 +109,7 @@ def edges(result: Clustering, points: ArrayLike, *, legend: bool = True, ax: "Ax
     return axes
 
 
-def energy(result: Clustering, which: str = "U", *, ax: "Axes | None" = None) -> "Axes":
+def energy(result: Clustering, which: str = "U", *, ax: Axes | None = None) -> Axes:
     """Draw an energy and its terms as the engine lowered it.
 
     Parameters

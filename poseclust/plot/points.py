@@ -1,5 +1,7 @@
 """Matches, by the pose that holds them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -23,8 +25,8 @@ def matches(
     image: ArrayLike | None = None,
     names: Sequence[str] | None = None,
     legend: bool = True,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Mark one end of each match with the colour and shape of its pose.
 
     Parameters
@@ -62,8 +64,8 @@ def pairs(
     lines: int = 12,
     names: Sequence[str] | None = None,
     legend: bool = True,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draw two views side by side, y downwards, with the matches marked in both and some of them joined.
 
     Parameters

@@ -29,7 +29,7 @@ def style_of(label: int) -> dict[str, Any]:
     return {"color": COLOURS[label % len(COLOURS)], "marker": MARKERS[label % len(MARKERS)]}
 
 
-def axes_for(ax: "Axes | None", dimension: int = 2) -> Any:
+def axes_for(ax: Axes | None, dimension: int = 2) -> Any:
     if ax is None:
         figure = require("matplotlib.pyplot", "plot").figure(layout="constrained")
         return figure.add_subplot(projection="3d" if dimension == 3 else None)

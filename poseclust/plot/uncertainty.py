@@ -1,5 +1,7 @@
 """Outlines, and the regions in which their corners probably lie."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -34,8 +36,8 @@ def ellipses(
     probability: float = 0.95,
     magnify: float = 1.0,
     color: Any = COLOURS[0],
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draw the region that holds each Gaussian point with the given probability: in 3D, its three principal rings.
 
     Parameters
@@ -92,8 +94,8 @@ def outlines(
     names: Sequence[str] | None = None,
     probability: float = 0.95,
     magnify: float = 1.0,
-    ax: "Axes | None" = None,
-) -> "Axes":
+    ax: Axes | None = None,
+) -> Axes:
     """Draw where each pose puts a shape, with an error ellipse at each corner.
 
     Parameters

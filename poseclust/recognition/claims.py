@@ -27,7 +27,7 @@ class Template(NamedTuple):
     unmatched: Array  # any further keypoints that it is known to have
 
     @staticmethod
-    def of(src: Array, rows: Array, known: Array | None) -> "Template":
+    def of(src: Array, rows: Array, known: Array | None) -> Template:
         keypoints, keypoint_of = distinct(src[rows])
         if known is None:
             return Template(keypoints, rows, keypoint_of, keypoints[:0])
@@ -95,7 +95,7 @@ class Claim:
         gaps = (self.pose.transform(self.src[rows]) - self.dst[rows]) @ self._ruler(_SAME_OBJECT)
         return bool(2 * np.count_nonzero((gaps**2).sum(axis=1) < 1) > len(rows))
 
-    def lies_amid(self, other: "Claim") -> bool:
+    def lies_amid(self, other: Claim) -> bool:
         """Whether most of its matches have one of the other's within the spacing of both."""
         own, theirs = thinned(self.points) - self.points[0], other.points - self.points[0]
         near = np.ones(len(own), bool)

@@ -77,7 +77,7 @@ def _cover_in_view(
     pose: Pose, keypoints: Array, matched: Array, outlines: list[Array], scene: Array, enough: float
 ) -> float:
     """The cover of what no other object's outline hides, and the scene's edge does not cut off, up to `enough`."""
-    if (plain := matched.mean()) >= enough or (plain := cover(keypoints, matched)) >= enough:
+    if (plain := float(matched.mean())) >= enough or (plain := cover(keypoints, matched)) >= enough:
         return enough
     if keypoints.shape[1] == 3:
         return plain / _FACING

@@ -108,5 +108,5 @@ def match_images(
         raise ValueError(shortage)
     links = _links(source, as_vectors(target.descriptors), ratio)
     src, dst, _, scores, scales, angles = _as_matches({0: source}, target, [links])
-    pairs = tuple(map(require("cv2", "images").DMatch, *(column.tolist() for column in links)))
+    pairs = tuple(map(require("cv2", "images").DMatch, *(column.tolist() for column in links), strict=True))
     return KeypointMatches(src, dst, scores, scales, angles, pairs)

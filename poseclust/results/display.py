@@ -13,13 +13,13 @@ _MOST_LISTED = 20
 _LOST = 0.5  # radians: a direction with a wider standard deviation may lie anywhere in its hemisphere
 
 
-def direction_unknown(pose: "Pose") -> bool:
+def direction_unknown(pose: Pose) -> bool:
     """Whether the matches of two calibrated views leave the direction of travel open."""
     std = 0.0 if pose.gaussian.direction is None else pose.parameters["translation"].std
     return bool(np.linalg.norm(std) > _LOST)
 
 
-def _facts(pose: "Pose") -> dict[str, str]:
+def _facts(pose: Pose) -> dict[str, str]:
     facts = {"model": pose.model, "matches": str(len(pose.indices)), "noise": f"{pose.noise:.3g}"}
     if pose.noise_source == "assumed":
         facts["noise"] += " (assumed)"
@@ -38,7 +38,7 @@ def _facts(pose: "Pose") -> dict[str, str]:
     return facts
 
 
-def _summary(pose: "Pose") -> str:
+def _summary(pose: Pose) -> str:
     return ", ".join(f"{name} {value}" if name != "model" else value for name, value in _facts(pose).items())
 
 
@@ -47,26 +47,26 @@ def estimate_text(value: float, std: float, digits: int) -> str:
     return f"{value + 0.0:.{digits}g}" + (f" +- {std:.2g}" if std > 1e-14 * abs(value) else "")
 
 
-def matrix_text(pose: "Pose", digits: int = 8) -> str:
+def matrix_text(pose: Pose, digits: int = 8) -> str:
     """Each entry with its standard deviation, in aligned columns."""
     cells = [
         [estimate_text(value, std, digits) for value, std in zip(*row, strict=True)]
         for row in zip(pose.matrix, pose.std, strict=True)
     ]
     widths = np.char.str_len(cells).max(axis=0)
-    return "\n".join("  " + "   ".join(map(str.rjust, row, widths)) for row in cells)
+    return "\n".join("  " + "   ".join(map(str.rjust, row, widths, strict=True)) for row in cells)
 
 
-def pose_text(pose: "Pose") -> str:
+def pose_text(pose: Pose) -> str:
     return f"Pose({_summary(pose)})\n{matrix_text(pose)}"
 
 
-def listing(poses: Sequence["Pose"], heading: str) -> str:
+def listing(poses: Sequence[Pose], heading: str) -> str:
     lines = [heading, *(f"  {index}: {_summary(pose)}" for index, pose in enumerate(poses[:_MOST_LISTED]))]
     return "\n".join([*lines, f"  and {len(poses) - _MOST_LISTED} more"] if len(poses) > _MOST_LISTED else lines)
 
 
-def html_table(poses: Sequence["Pose"], heading: str) -> str:
+def html_table(poses: Sequence[Pose], heading: str) -> str:
     rows = "".join(
         f"<tr><th>{index}</th><td>{escape(_summary(pose))}</td><td><pre>{escape(matrix_text(pose))}</pre></td></tr>"
         for index, pose in enumerate(poses[:_MOST_LISTED])

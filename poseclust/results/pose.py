@@ -70,7 +70,7 @@ class Pose:
     corners: Array | None = None  # of the template, in its own coordinates
     steps: int = 0
     converged: bool = True
-    twin: "Pose | None" = None
+    twin: Pose | None = None
     twin_probability: float = 0.0
     src_share: float = 0.0
     layout: str | None = None
@@ -274,7 +274,7 @@ class Pose:
             raise ValueError("src and dst must be all the matches that this pose was found in, or fitted to")
         return report_on(self, src, dst, self.indices, per_match("noise", noise, len(src), positive=True))
 
-    def drifted(self, by: float) -> "Pose":
+    def drifted(self, by: float) -> Pose:
         """This pose, less sure: as a prior for a later frame, in which its points may have moved `by` so far.
 
         `by` is one standard deviation along one axis, in `dst` units, at the corners of the region of its matches.
@@ -292,7 +292,7 @@ class Pose:
         extras = None if gaussian.extras is None else np.vstack([gaussian.extras[:1], mixing @ gaussian.extras[1:]])
         return replace(self, gaussian=gaussian._replace(root=np.tensordot(mixing, gaussian.root, 1), extras=extras))
 
-    def inverse(self) -> "Pose":
+    def inverse(self) -> Pose:
         """The pose from `dst` to `src`. For `pnp`, the rigid one from the camera's frame to the template's."""
         pose_class, gaussian, zoom = self.pose_class.inverse(self.gaussian, self.lens)
         return replace(
@@ -307,7 +307,7 @@ class Pose:
             twin_probability=0.0,
         )
 
-    def __matmul__(self, first: Any) -> "Pose":
+    def __matmul__(self, first: Any) -> Pose:
         """``a @ b`` applies b, then a, as their matrices do. Their errors are taken to be independent."""
         if not isinstance(first, Pose):
             return NotImplemented

@@ -34,7 +34,7 @@ class Report(NamedTuple):
     influence: Array
 
 
-def signed_errors(pose: "Pose", src: Array, dst: Array) -> Array:
+def signed_errors(pose: Pose, src: Array, dst: Array) -> Array:
     """(n, equations), with their signs."""
     lens = pose.lens
     if pose.pose_class.maps_points:
@@ -45,13 +45,13 @@ def signed_errors(pose: "Pose", src: Array, dst: Array) -> Array:
     return (lines[:, :2] * dst).sum(axis=1, keepdims=True) + lines[:, 2:]
 
 
-def _freedom(pose: "Pose") -> int:
+def _freedom(pose: Pose) -> int:
     """With what was learnt of the lens."""
     extras = pose.gaussian.extras
     return pose.pose_class.freedom + (0 if extras is None else int(extras.any(axis=0).sum()))
 
 
-def _directions(pose: "Pose") -> list["Pose"]:
+def _directions(pose: Pose) -> list[Pose]:
     """Poses a small step away, along each direction of the posterior."""
     gaussian = pose.gaussian
     extras = np.zeros((len(gaussian.root) + 1, 0)) if gaussian.extras is None else gaussian.extras
@@ -64,7 +64,7 @@ def _directions(pose: "Pose") -> list["Pose"]:
     return stepped
 
 
-def _whitener(pose: "Pose", src: Array, dst: Array, errors: Array, held: Array) -> Array:
+def _whitener(pose: Pose, src: Array, dst: Array, errors: Array, held: Array) -> Array:
     """(n, equations, equations): undoes what the pose does to the noise in src, for a typical held match's noise."""
     unit = pose.lens.src.focal_length if pose.lens and pose.lens.src else 1.0
     steps = _STEP * unit * pose.gaussian.src.scale * np.eye(src.shape[1])
@@ -80,7 +80,7 @@ def _whitener(pose: "Pose", src: Array, dst: Array, errors: Array, held: Array) 
     return np.linalg.inv(np.linalg.cholesky(covariances / typical))
 
 
-def report_on(pose: "Pose", src: Array, dst: Array, held: Array, noise: Array | None) -> Report:
+def report_on(pose: Pose, src: Array, dst: Array, held: Array, noise: Array | None) -> Report:
     """`held` lists the rows that the pose was fitted to, and `noise` each row's, if that differs."""
     errors, freedom = signed_errors(pose, src, dst), _freedom(pose)
     equations, residual = errors.shape[1], np.linalg.norm(errors, axis=1)

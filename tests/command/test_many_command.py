@@ -134,7 +134,9 @@ def test_a_real_interruption_is_quiet_and_resumes(run, spawn, colmap, stop, stat
     process.stdout.close()
     messages = process.stderr.read().decode()
     assert process.wait() == status
-    assert "Interrupted." in messages and "Traceback" not in messages if stop == signal.SIGINT else not messages
+    assert "Traceback" not in messages
+    if stop != signal.SIGKILL:  # after which Python itself reports the semaphores that it clears away
+        assert "Interrupted." in messages if stop else not messages
     assert not OUTPUT.exists()
     assert "Resuming" in run(*arguments, "-o", OUTPUT).stderr
     assert OUTPUT.read_bytes() == whole

@@ -23,7 +23,7 @@ DOUBTFUL = re.compile(r"[+\N{MINUS SIGN}-]?[1-9]\d{0,2}[.,]\d{3}")  # its mark m
 DIGIT_GROUPS = re.compile(r"[+-]?\d[\d.,'\s]*")  # meant as a number, with whatever separators
 SPACED_CELL = re.compile(r'"((?:[^"]|"")*)"(?!\S)|(\S+)')
 
-Record = tuple[int, list[str]]
+type Record = tuple[int, list[str]]
 
 
 def is_number(cell: str) -> bool:

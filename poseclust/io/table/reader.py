@@ -35,7 +35,7 @@ UNIT = re.compile(
 QUOTED_COMMA = re.compile(rb'"[^",\r\n]*\d,\d[\d.,]*"')
 TAIL_BYTES = 4096  # holds the last row of a table
 
-Columns = dict[str, NDArray[Any]]
+type Columns = dict[str, NDArray[Any]]
 
 
 class Table:
@@ -168,7 +168,7 @@ class Table:
                 quotechar='"',
                 ndmin=1,
             )
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         if rows["0"].dtype.kind == "U" and np.isin(rows["0"], ["#", "%", " "]).any():  # perhaps comments
             return None

@@ -23,7 +23,7 @@ class Record(msgspec.Struct):
     error: str | None = None
 
     @classmethod
-    def of(cls, line: bytes) -> "Record":
+    def of(cls, line: bytes) -> Record:
         return msgspec.json.decode(line, type=cls)
 
     def line(self) -> bytes:

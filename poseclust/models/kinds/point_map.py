@@ -41,7 +41,7 @@ from ..contract import Example, PoseClass, call_chart
 from ..gaussian import Frame, Gaussian
 from ..parts import affine_fit, reframe_src, set_affine
 
-Map = tuple[Mat, Vec, Vec, float]
+type Map = tuple[Mat, Vec, Vec, float]
 
 
 @kernel
