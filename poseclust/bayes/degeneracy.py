@@ -20,13 +20,14 @@ def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     if not pose_class.span or len(src) * pose_class.constraints < pose_class.freedom + 6:
         return None
     centre = src.mean(axis=0)
-    variances, axes = np.linalg.eigh(np.cov(src.T, bias=True))
+    offsets = src - centre
+    variances, axes = np.linalg.eigh(offsets.T @ offsets / len(src))
     thin = (variances * matches.dst.var(axis=0).sum() <= 2 * noise**2 * variances.sum()) & (
         variances < THIN * variances[-1]
     )
     if len(thin) - thin.sum() >= pose_class.span:
         return None
-    return matches._replace(src=centre + (src - centre) @ axes[:, ~thin] @ axes[:, ~thin].T)
+    return matches._replace(src=centre + offsets @ axes[:, ~thin] @ axes[:, ~thin].T)
 
 
 def twin_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> tuple[Fit, float] | None:

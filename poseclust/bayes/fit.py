@@ -47,6 +47,7 @@ class Fit(NamedTuple):
     isotropic: float
     energy: float  # negative log posterior at the mean, less constants
     occam: float
+    held: Array  # the rows that were not left out as blunders
 
 
 class BadCoordinate(ValueError):
@@ -78,6 +79,7 @@ class Fitter(NamedTuple):
     prior_weight: float = 1.0  # of the default prior
     constraints: Constraints | None = None  # between the frames of the start
     earlier_noise: tuple[float, float] = (0.0, 0.0)  # and how many residuals it was learnt from
+    most_blunders: int = 0
 
     def run(
         self,
@@ -109,6 +111,7 @@ class Fitter(NamedTuple):
                 most_steps=most_steps,
                 src_share=src_share,
                 reweights=learns,
+                most_blunders=self.most_blunders,
             ),
             Task.dtype,
         )
@@ -134,7 +137,8 @@ class Fitter(NamedTuple):
             learnt,
             src_share,
             thin,
-            *report,
+            *report[:-1],
+            members[: report[-1]],
         )
 
     def best_of(self, starts: list[Gaussian]) -> Fit:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.buffers import Matches
+from ..kernels.constants import BLUNDER
 from ..kernels.records import THIN, Array
 from ..models import PoseClass
 from ..models.gaussian import Frame, Gaussian
@@ -13,7 +14,6 @@ from .fit import Fit, Fitter
 
 GENERAL, PLANAR, ROTATION = "general", "planar", "rotation"
 LINE = "line"  # reported as planar
-_BLUNDER = 4.0  # sigmas, which a true match passes once in 3,000 times
 _OPEN = 3.0  # one sigma along an open direction is this many times the mean, which is only what the noise picked
 _SAMPLE = 256  # matches that are enough to tell
 _EXACT = 1e-7  # in spreads: a smaller residual is rounding
@@ -51,7 +51,9 @@ def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     assert homography is not None
     matches = matches._replace(noise=0.0, src_noise=0.0)
     matches = matches if count < _SAMPLE else matches.take(np.arange(0, count, 1 + count // _SAMPLE))
-    count, held, plane = len(matches.src), matches, Fitter(homography, matches, True, 0.0).run()
+    count = len(matches.src)
+    # A free epipole can be put through any two wrong matches, and a few more lie on their lines by chance.
+    plane = Fitter(homography, matches, True, 0.0, most_blunders=3 + count // 30 if count > 20 else 0).run()
     flat = plane.thin or not plane.isotropic**2 > 4 * THIN or pose_class.on_sphere
     if flat and _along_a_line(*pose_class.sides(matches), noise):
         return Layout(LINE)
@@ -60,20 +62,11 @@ def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     spread = plane.gaussian.dst.scale
 
     def explains(narrow: PoseClass, fit: Fit, wide: PoseClass, noise: float) -> bool:
-        return _log_odds(narrow, whole_residual(fit.gaussian, fit.noise), wide, noise, len(held.src), spread) <= 0
+        return _log_odds(narrow, whole_residual(fit.gaussian, fit.noise), wide, noise, len(plane.held), spread) <= 0
 
-    # A free epipole can be put through any two wrong matches, and a few more lie on their lines by chance.
-    # They may hide among the rest at first, so the worst are left out, and those that then fit are taken back.
-    noise = whole_residual(gaussian, noise)
-    for reach in (0.0, _BLUNDER) if count > 20 else ():
-        misses = homography.distances(plane.gaussian, None, matches.src, matches.dst)
-        kept = max(count - 3 - count // 30, int((misses < reach * plane.noise).sum()))
-        held = matches.take(misses.argsort()[:kept])
-        plane = Fitter(homography, held, True, 0.0).run()
-        if plane.noise > 5 * noise + 1e-3 * spread:  # no trimming will mend that
-            break
-    if not explains(homography, plane, pose_class, noise):
+    if not explains(homography, plane, pose_class, whole_residual(gaussian, noise)):
         return Layout(GENERAL)
+    held = matches.take(plane.held)
     if pose_class.turning:
         turn = Fitter(pose_class.turning, held, False).run()
         if explains(pose_class.turning, turn, homography, whole_residual(plane.gaussian, plane.noise)):
@@ -86,7 +79,7 @@ def _along_a_line(src: Array, dst: Array, noise: float) -> bool:
     sides = [side - side.mean(axis=0) * (side.shape[1] == 2) for side in (src, dst)]
     variances = np.linalg.eigvalsh([side.T @ side / len(side) for side in sides])
     share, extent = (variances[:, 0] / (variances[:, -1] + 1e-300)).min(), variances[1, -1]
-    return bool(share < THIN and share * extent <= (_BLUNDER * noise) ** 2 + _EXACT * extent)
+    return bool(share < THIN and share * extent <= (BLUNDER * noise) ** 2 + _EXACT * extent)
 
 
 def left_free(pose_class: PoseClass, gaussian: Gaussian) -> Gaussian:

@@ -10,14 +10,15 @@ from ..kernels.algebra import (
     column,
     copy_rows,
     determinant,
+    dot,
     linear_part,
     minus,
 )
-from ..kernels.blocks import load_members
-from ..kernels.constants import LEAST_NOISE, OPTION_COST, ROUNDS, WIDEST
+from ..kernels.blocks import load_members, load_run
+from ..kernels.constants import BLUNDER, LEAST_NOISE, OPTION_COST, ROUNDS, WIDEST
 from ..kernels.jit import entry, kernel
-from ..kernels.records import BLOCK, DST, LARGEST_COORDINATE, SRC, Array, Fit, Noise, Posterior, Record, Setup
-from ..models.contract import call_chart, call_restart
+from ..kernels.records import BLOCK, DST, LARGEST_COORDINATE, RARITY, SRC, Array, Fit, Noise, Posterior, Record, Setup
+from ..models.contract import call_chart, call_residuals, call_restart
 from ..models.parts import affine_fit, set_affine
 from .correlation import allow_for_correlation
 from .frames import frame_matches
@@ -43,6 +44,7 @@ class Task(Record):
     src_noise: float  # in src units, beside a known noise
     src_share: float  # of the noise variance; negative if it is to be learnt
     reweights: bool  # noise that is uneven or has a direction may change the weights
+    most_blunders: int  # matches that may be left out
     model: Noise
 
 
@@ -170,23 +172,45 @@ def _score(setup: Setup, fit: Fit, descent: Descent, count: int) -> float:
     return (spare * math.log(descent.noise + _LEAST_VARIANCE) + volumes + descent.prior_energy) / 2
 
 
+@kernel
+def _without_worst(setup: Setup, fit: Fit, points: Array, members: Array, most: int, least_square: float) -> int:
+    """Move up to `most` matches that miss the pose by this much to the end of `members`, and count the rest."""
+    squares, count = points[RARITY], len(members)  # a fit has no other use for that row
+    for first in range(0, count, BLOCK):
+        loaded = load_run(fit.block, points, fit.frames, first, count)
+        call_residuals(setup.residuals, fit.pose, 1.0, 0.0, fit.block)
+        for i in range(loaded):
+            error = column(fit.block.error, 0, i)
+            members[first + i], squares[first + i] = first + i, dot(error, error)
+    for _ in range(most):
+        worst = 0
+        for index in range(count):
+            worst = index if squares[index] > squares[worst] else worst
+        if squares[worst] < least_square:
+            break
+        count -= 1
+        members[worst], squares[worst] = members[count], squares[count]
+    return count
+
+
 @entry
 def fit_matches(
     setups: Array, fits: Array, tasks: Array, src: Array, dst: Array, points: Array, members: Array,
     rows: Array, centre: Array, posteriors: Array,
-) -> tuple[int, bool, int, float, float, float]:  # fmt: skip
-    """Fill posteriors[0]. `points` comes with any covariances in place; `members` is scratch.
+) -> tuple[int, bool, int, float, float, float, int]:  # fmt: skip
+    """Fill posteriors[0]. `points` comes with any covariances in place.
 
     Returns the steps (-1 for a bad coordinate), whether they converged, how many directions the matches leave open,
-    the pose's isotropy, its energy (negative log posterior, less constants) and its Occam factor, both in nats.
+    the pose's isotropy, its energy (negative log posterior, less constants) and its Occam factor, both in nats; and
+    how many matches it holds, which `members` then begins with.
     """
     setup: Setup = setups[0]
     fit: Fit = fits[0]
     task: Task = tasks[0]
     posterior: Posterior = posteriors[0]
-    model, count, freedom, best = task.model, len(src), setup.freedom, fit.solutions[0]
+    model, count, freedom, best, everyone = task.model, len(src), setup.freedom, fit.solutions[0], members
     if not _load(src, dst, points, members):
-        return -1, False, 0, 0.0, 0.0, 0.0
+        return -1, False, 0, 0.0, 0.0, 0.0, 0
     if not task.started:
         model.zoom = frame_matches(setup, fit, points, members, 1)
         first_pose(setup, fit, points, members)
@@ -202,6 +226,11 @@ def fit_matches(
             add_src_noise(model, (task.noise / unit) ** 2, (task.src_noise / fit.frames[0, 3]) ** 2)
         )
     descent = _descend(setup, fit, task, points, members, rows, centre, posterior.pose)
+    # Blunders may hide among the rest at first, so the worst are left out, and those that then fit are taken back.
+    for turn in range(2 if task.most_blunders else 0):
+        count = _without_worst(setup, fit, points, everyone, task.most_blunders, turn * BLUNDER**2 * descent.noise)
+        members = everyone[:count]
+        descent = _descend(setup, fit, task, points, members, rows, centre, posterior.pose)
     spare, steps = setup.constraints * count - freedom, descent.steps
     if task.src_share < 0 and spare > 0 and descent.noise > LEAST_NOISE**2:
         least, chosen = _score(setup, fit, descent, count) - OPTION_COST, model.src_share
@@ -252,4 +281,4 @@ def fit_matches(
     if posterior.misfit[0, 0] and task.noise_count < math.inf:
         posterior.noise *= math.sqrt(min(model.variance / noise, 1.0))
     energy = (fit.squares / variance + descent.prior_energy) / 2
-    return steps, descent.converged, descent.unfixed, descent.isotropy, energy, occam
+    return steps, descent.converged, descent.unfixed, descent.isotropy, energy, occam, count

@@ -1,20 +1,18 @@
 """How one field is laid out: which matches are sites, where each looks for neighbours, and what is suggested to it."""
 
 import math
-import statistics
 from typing import NamedTuple
 
 import numpy as np
 
 from ..kernels.constants import COARSER
-from ..kernels.records import CANDIDATES, SRC, Array
-from .graph import LEAF, WINDOW, agreeing_matches, nearest_leaves
+from ..kernels.records import SRC, Array
+from .graph import agreeing_matches
 from .hypotheses import keypoint_frames
 from .problem import NOTHING, Problem
 
 _MOST_WITNESSES = 6144
 _NO_HINTS = np.empty((0, 3, 4))
-_ONE_LEAF = np.zeros((1, 1), np.uint32)
 
 
 class Reach(NamedTuple):
@@ -23,26 +21,6 @@ class Reach(NamedTuple):
     tolerance: float = 0.0  # if set, neighbours are matches whose distances agree to within this
     noise: float = 0.0  # a squared error that a coarser field has shown, and that votes forgive
     thorough: bool = False  # each site draws many more hypotheses
-
-
-def leaves_of(points: Array, size: int, zooms: Array, candidates: int = CANDIDATES) -> tuple[Array, Array]:
-    """The sites in k-d tree order, cut into equal leaves, and each leaf's nearest leaves. Few sites make one leaf."""
-    if size <= CANDIDATES:
-        return np.arange(size, dtype=np.uint32), _ONE_LEAF
-    from scipy.spatial import cKDTree
-
-    axes = [axis for axis in range(6) if axis % 3 < 2 or points[axis, :size].any()]
-    joint = points[axes, :size].T * np.repeat([1, 1 / statistics.median(zooms[:255].tolist())], 3)[axes]
-    count = 1 << math.ceil(math.log2(size / LEAF))
-    visit = cKDTree(joint, leafsize=-(-size // count), compact_nodes=False).indices
-    bounds = np.arange(count + 1) * size // count
-    joint, lengths = joint.take(visit, axis=0), np.diff(bounds)
-    means, centres = np.add.reduceat(joint, bounds[:-1]) / lengths[:, None], np.zeros((7, count))
-    squares = np.add.reduceat(np.einsum("ij,ij->i", joint, joint), bounds[:-1]) / lengths
-    centres[axes], centres[6] = means.T, np.sqrt(np.abs(squares - (means**2).sum(axis=1))) + 1e-12
-    leaves = np.empty((count, candidates // int(lengths.max())), np.uint32)
-    nearest_leaves(centres, np.empty(WINDOW, np.uint32), leaves)
-    return visit.astype(np.uint32), leaves
 
 
 def renumber(problem: Problem, visit: Array, carried: tuple[Array, ...]) -> None:

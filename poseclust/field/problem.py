@@ -75,9 +75,9 @@ def _by_trust_and_chance(shuffled: Array, scores: Array) -> Array:
     """The best-scored match that is left and one at random, in turn. Scores speed a search but cannot mislead it."""
     both = np.empty((len(shuffled), 2), np.int64)
     both[:, 0], both[:, 1] = (-scores.take(shuffled)).argsort(kind="stable"), np.arange(len(shuffled))
-    earliest = np.empty(len(shuffled), np.int64)
-    earliest[both.ravel()[::-1]] = np.arange(both.size - 1, -1, -1)
-    return shuffled.take(earliest.argsort())
+    queue, turns, earliest = both.ravel(), np.arange(both.size), np.empty(len(shuffled), np.int64)
+    earliest[queue[::-1]] = turns[::-1]
+    return shuffled.take(queue.compress(earliest.take(queue) == turns))
 
 
 def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Problem | None:

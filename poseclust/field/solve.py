@@ -12,7 +12,8 @@ from .annealing import anneal
 from .chunks import in_chunks
 from .graph import Nearby, measure_gaps, nearest_by_leaf
 from .hypotheses import picks_for
-from .layout import Reach, find_agreeing, hints_for, leaves_of, renumber
+from .layout import Reach, find_agreeing, hints_for, renumber
+from .leaves import leaves_of
 from .problem import Problem
 from .sites import Site, Sites
 from .steps import CUT, EVERY_STEP, HYPOTHESES, LINK, NEIGHBOURS, SWEEP, Plan, take_steps

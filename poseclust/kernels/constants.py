@@ -7,6 +7,7 @@ Sizes of buffers, tolerances that only guard against rounding, and a class's own
 TAILS = (1e-4, 0.2, 0.5)  # 1 / the Student-t's degrees of freedom: Gaussian, mixed scales, and typical keypoints
 FARTHEST_INLIER = 15.0  # sigmas. Labelled real matches reach no farther, and a blunder of 20 must be out
 NEAREST_MISS = 6.0  # sigmas at which the skirt begins: Gaussian noise gets there once in 10^7 matches
+BLUNDER = 4.0  # sigmas, which a true match passes once in 3,000 times
 OUT_OF_BAND = 0.05  # share of near misses outside the band that is learnt for them, which lets it widen
 OPTION_COST = 2.0  # for each departure from plain noise, so that luck switches one on about once in 20 times
 MOST_MISFIT = 0.05  # in spreads: several times what a wide lens leaves. More is another class, or another pose

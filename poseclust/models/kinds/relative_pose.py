@@ -27,6 +27,8 @@ def _skew(vector: Array) -> Array:
 
 
 _TURNS = np.array([_skew(axis) for axis in np.eye(3)])
+# For each entry of a 3x3 matrix, where the four factors of its cofactor lie.
+_MINORS = np.array([np.roll(np.arange(9).reshape(3, 3), steps, (0, 1)) for steps in ((2, 2), (1, 1), (2, 1), (1, 2))])
 
 
 def _bearings(rays: Array) -> Array:
@@ -37,11 +39,8 @@ def _bearings(rays: Array) -> Array:
 def _rotation(essential: Array, step: Array) -> Array:
     """-[t]x E is R without its part along t, which the cofactors of E hold."""
     across = -math.sqrt(2) * _skew(step) @ essential
-    return (
-        across
-        + across[[1, 2, 0]][:, [1, 2, 0]] * across[[2, 0, 1]][:, [2, 0, 1]]
-        - (across[[1, 2, 0]][:, [2, 0, 1]] * across[[2, 0, 1]][:, [1, 2, 0]])
-    )
+    a, b, c, d = across.take(_MINORS)
+    return across + a * b - c * d
 
 
 def _ranges(turned: Array, seen: Array, step: Array) -> tuple[Array, Array, Array]:
