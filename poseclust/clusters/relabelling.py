@@ -6,7 +6,7 @@ import numpy as np
 
 from ..bayes.noise import GAUSSIAN, log_peak
 from ..kernels.algebra import ZERO, Vec, log, rough_log, total
-from ..kernels.constants import FARTHEST_INLIER, MOST_BORDER_GAIN, OPTION_COST, ROUNDS, SETTLED, TAILS
+from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, MOST_BORDER_GAIN, OPTION_COST, ROUNDS, SETTLED, TAILS
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, Cluster
 from .chance import odds_against_background
@@ -168,7 +168,10 @@ def _drop_background(stage: Stage) -> bool:
         cluster: Cluster = stage.clusters[label]
         if cluster.count + cluster.misses and (cluster.changed or math.isnan(cluster.log_odds)):
             members = stage.scratch.members[: list_members(stage, label)]
-            cluster.log_odds = odds_against_background(stage, cluster, members)[0]
+            for size in (BLOCK // 4, len(members)):  # a few are mostly enough to show that it stands
+                cluster.log_odds = odds_against_background(stage, cluster, members[:size])[0]
+                if cluster.log_odds > DECISIVE_ODDS or size >= len(members):
+                    break
             if not (cluster.log_odds > 0 and cluster.count > setup_of(stage, cluster).minimal):
                 hand_over(stage, label, OUTLIER)
                 dropped = True

@@ -35,14 +35,14 @@ def _middle(low: float, high: float) -> float:
 
 
 @kernel
-def _root_between(polynomial: Array, degree: int, low: float, high: float, rising: bool) -> float:
+def _root_between(polynomial: Array, degree: int, low: float, high: float, rising: bool, tolerance: float) -> float:
     """Newton's method, with a bisection wherever it would leave the bracket or is slow."""
     x, last = _middle(low, high), math.inf
     for _ in range(_STEPS):
         value, slope = evaluate(polynomial, degree, x)
         low, high = (low, x) if (value > 0) == rising else (x, high)
         step = value / slope
-        if abs(step) <= 1e-7 * abs(x):
+        if abs(step) <= tolerance * abs(x):
             return x - step
         x, last = x - step if low < x - step < high and 2 * abs(step) < last else _middle(low, high), abs(step)
     return x
@@ -52,7 +52,8 @@ def _root_between(polynomial: Array, degree: int, low: float, high: float, risin
 def real_roots(table: Array, degree: int) -> int:
     """Put the real roots of the polynomial in `table[0]` into `table[-1]`, and return their number.
 
-    The roots of each derivative bracket those of the one before it. The other rows of `table` are scratch.
+    The roots of each derivative bracket those of the one before it, and need less precision.
+    The other rows of `table` are scratch.
     """
     bound, roots, count = 0.0, table[-1], 0
     for power in range(degree):
@@ -70,7 +71,7 @@ def real_roots(table: Array, degree: int) -> int:
         for index in range(count + 1):
             high = roots[index] if index < count else bound
             if (evaluate(polynomial, degree - order, high)[0] < 0) != below:
-                roots[found] = _root_between(polynomial, degree - order, low, high, below)
+                roots[found] = _root_between(polynomial, degree - order, low, high, below, 1e-2 if order else 1e-7)
                 found, below = found + 1, not below
             low = high
         count = found

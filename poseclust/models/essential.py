@@ -63,8 +63,7 @@ from .sphere import VIEW_KERNELS, ViewMap, lifted, on_sphere, put_all_back, put_
 _FAR = 3e-3  # radians of parallax below which noise may put a point behind a camera: a few pixels
 _PIXEL = 1e-3  # radians, for a usual camera
 _LEEWAY = 0.02  # radians by which noise may put a match beyond its ray's far end, through a wide lens: a few pixels
-_START_DRAWS = 64  # most samples of a small patch are clean but so noisy that they lead to a wrong minimum
-_START_MATCHES = 8 * _START_DRAWS  # so the draws are fewer as the patch is larger than this allows
+_START_DRAWS = 12  # a few noisy samples may all lead to wrong minima; more than these change no result
 _START_FLOOR = 1e-7  # squared spreads: a smaller residual counts no more, so that a sample's own count little
 _BEHIND = 4.0  # a match behind a camera counts like one that misses by e^2 times as much
 
@@ -246,7 +245,7 @@ def _start(setup: Setup, fit: Fit) -> None:
     turn = rotation.best_turn(fit, src_lift, dst_lift, count)
     still = normalised(_carried(product(skew(IDENTITY[0]), turn), src_lift, dst_lift))
     least = _adopt(setup, fit, still, 0.0, count, math.inf)
-    for draw in range(min(_START_DRAWS, max(_START_MATCHES // count, 12)) if count >= 5 else 0):
+    for draw in range(_START_DRAWS if count >= 5 else 0):
         pick_apart(fit, setup.minimal, 5, count, draw)
         log_focal = drawn_focal(setup, fit)
         for index in range(_through_picks(setup, fit, log_focal, 0)):
