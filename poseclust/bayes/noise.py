@@ -34,7 +34,7 @@ _MOST_LEVEL = 6.0  # the local noise is within a factor of 20 of the typical one
 def make_plain(noise: Noise) -> None:
     """Forget all that varies from place to place."""
     noise.smooth = noise.bent = noise.uneven = noise.elongated = False
-    noise.misfit_parameters, noise.misfit_signal, noise.level_signal, noise.smooth_cost = 0, 0.0, 0.0, 0.0
+    noise.misfit_parameters, noise.misfit_signal, noise.smooth_cost = 0, 0.0, 0.0
 
 
 @kernel

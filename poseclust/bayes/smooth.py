@@ -170,7 +170,6 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
     if reweights and noise.variance > 1.01 * least and unweighted < size * (MOST_UNEVEN * noise.zoom) ** 2:
         information = constraints / 2 / (1 + noise.tail * (constraints + 2))
         signal = information * (_solve(fit.levels, level_terms(setup), 1, noise.levels[:]) - responses**2 / size)
-        noise.level_signal = signal
         noise.levels[0, 0] -= responses / size
         cost = _price(noise, signal, level_terms(setup) - 1)
         noise.uneven = signal > 2 * cost

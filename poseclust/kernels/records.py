@@ -178,7 +178,6 @@ class Noise(Record):
     ellipse: Annotated[Array, (3, 3)]  # a covariance of determinant 1
     misfit_parameters: int
     misfit_signal: float  # the chi-square that the misfit explains
-    level_signal: float  # the same for the level of the noise
     price: float  # the least that a parameter of the misfit costs
     smooth_cost: float  # of learning all three
 
