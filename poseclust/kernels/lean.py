@@ -7,6 +7,7 @@ This is the only module that leans on Numba's internals. `jit` uses it only with
 
 import gc
 from collections.abc import Callable
+from graphlib import TopologicalSorter
 from types import SimpleNamespace
 from typing import Any
 
@@ -34,27 +35,42 @@ _IDLE_PASSES = {
 }
 
 
-class _EntryLibrary(JITCodeLibrary):
+class _Library(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """Without setting up the passes for each function that is only declared."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
+
+class _EntryLibrary(_Library):
+    def finalize(self) -> None:
+        """Link each kernel once, and after its callers, since the linker leaves out what nothing calls yet."""
+        calls, waiting = {}, [self]
+        while waiting:
+            if (library := waiting.pop()) not in calls:
+                calls[library] = library._linking_libraries if isinstance(library, _Library) else []
+                waiting += calls[library]
+        self._linking_libraries = [*TopologicalSorter(calls).static_order()][-2::-1]
+        super().finalize()
+
     def _optimize_final_module(self) -> None:
         """Without the preliminary round, which is there to prune reference counts."""
         for function in self._final_module.functions:
-            if (
-                function.linkage.name == "linkonce_odr"
-            ):  # a kernel; LLVM may then drop the arguments that it never reads
+            if function.linkage.name == "linkonce_odr":  # a kernel; LLVM may then drop arguments that it never reads
                 function.linkage = "internal"
         passes, builder = self._codegen._module_pass_manager(slp_vectorize=True)
         passes.run(self._final_module, builder)
 
 
-class _InnerLibrary(JITCodeLibrary):
-    """Holds IR for its callers to link, and makes no machine code."""
+class _InnerLibrary(_Library):
+    """Holds one kernel's IR for the entries to link, and makes no machine code."""
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
 
     def get_pointer_to_function(self, name: str) -> int:
