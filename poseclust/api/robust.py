@@ -119,12 +119,12 @@ def _is_loose(pose: Pose, request: Request) -> bool:
     return math.hypot(pose.noise, pose.misfit) > MOST_MISFIT * pose.gaussian.dst.scale * request.dst_unit
 
 
-def _shows_hand(pose: Pose, request: Request) -> bool:
-    """Whether its matches span the space on both sides together, so that no mirror could hold them as well."""
-    rows, size = pose.indices[:: 1 + len(pose.indices) // _MIRROR_SAMPLE], pose.pose_class.dst_dimension
-    scatter = np.cov(request.matches.src[rows].T, request.matches.dst[rows].T)
+def _shown_hand(matches: Matches, rows: Array) -> int:
+    """1 if these matches are plainly upright, -1 if mirrored, and 0 if they are too flat to tell."""
+    rows, size = rows[:: 1 + len(rows) // _MIRROR_SAMPLE], matches.dst.shape[1]
+    scatter = np.cov(matches.src[rows].T, matches.dst[rows].T)
     across, src, dst = np.linalg.det([scatter[size:, :size], scatter[:size, :size], scatter[size:, size:]])
-    return bool(across > math.sqrt(abs(src * dst)) / 2)  # the product of the canonical correlations
+    return int(np.sign(across)) if 4 * across**2 > abs(src * dst) else 0  # the canonical correlations' product
 
 
 def _mirror_fits(request: Request, problem: Problem, poses: list[Pose]) -> bool:
@@ -136,7 +136,7 @@ def _mirror_fits(request: Request, problem: Problem, poses: list[Pose]) -> bool:
     odds = (poses[0].log_odds or 0) if poses else 0
     if problem.options.reflection or not request.pose_class.can_mirror or 3 * held > 2 * problem.size:
         return False
-    if odds > DECISIVE_ODDS and _shows_hand(poses[0], request):
+    if odds > DECISIVE_ODDS and _shown_hand(request.matches, poses[0].indices) > 0:
         return False
     sample = request.matches.take(problem.order[:_MIRROR_SAMPLE])
     mirrored = prepare(request.pose_class, sample, problem.options._replace(reflection=True, lazy=True))
@@ -145,7 +145,8 @@ def _mirror_fits(request: Request, problem: Problem, poses: list[Pose]) -> bool:
     if not search.ranking or search.clusters["hand"][search.ranking[0]] > 0:
         return False
     best, share = search.ranking[0], 1.5 * search.active / problem.size
-    return search.counts[best] > share * held and search.log_odds[best] > share * odds
+    better = search.counts[best] > share * held and search.log_odds[best] > share * odds
+    return better and _shown_hand(sample, mirrored.order[: search.active][search.labels == best]) < 0
 
 
 def _chance_reason(request: Request, problem: Problem) -> str:

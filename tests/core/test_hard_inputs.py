@@ -123,6 +123,16 @@ def test_misfit_cannot_stand_in_for_a_mirror(seed):
     assert find_pose(src, rng.normal(2 * src * (-1, 1), 1e-3), "similarity") is None
 
 
+def test_a_flat_patch_whose_clumps_err_alike_is_not_taken_for_a_mirror():
+    for seed in range(300):
+        rng = np.random.default_rng(seed)
+        clumps = int(rng.integers(5, 12))
+        src = (rng.uniform(-1, 1, (clumps, 3)) * (1, 0.6, 0)).repeat(8, 0)
+        src += rng.normal(0, 0.05, src.shape) * (1, 1, 0.3)
+        dst = Rotation.random(rng=rng).apply(src) + rng.normal(0, 0.04, (clumps, 3)).repeat(8, 0)
+        assert "mirror" not in (find_poses(src, dst + rng.normal(0, 0.02, src.shape), "rigid").reason or "")
+
+
 def test_mirrors(rng):
     src = rng.uniform(0, 500, (200, 2))
     dst, truth = 2 * src * (-1, 1) + (5, 3) + rng.normal(0, 1e-3, src.shape), [[-2, 0, 5], [0, 2, 3], [0, 0, 1]]
