@@ -12,7 +12,7 @@ from ..kernels.algebra import log
 from ..kernels.constants import COHERENCES, NEARBY, OPACITY, STEEPEST
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import Cluster
-from .state import GROUPS, Stage, variance_of, with_labels
+from .state import GROUPS, Stage, list_members, variance_of, with_labels
 
 _FACTORS = 32  # probabilities whose product cannot underflow
 # By whether a body can be seen through, how many nearby matches have an inlier's label, and how many of those lie at
@@ -68,6 +68,19 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
         near = gaps[match, 1, rank] < cluster.stretch * gaps[match, 0, rank] + cluster.slack
         same, alike = same + own, alike + (own & near)
     return _LAYER_COSTS[int(cluster.see_through), np.uint64(same), np.uint64(alike)] if same else cluster.solitude
+
+
+@kernel
+def opacity_cost(stage: Stage, label: int) -> float:
+    """What an opaque body's inliers would save if it could be seen through."""
+    cluster: Cluster = stage.clusters[label]
+    members, saving = stage.scratch.members[: list_members(stage, label)], 0.0
+    hold_shares(stage)
+    for sign in (-1.0, 1.0):
+        cluster.see_through = sign < 0
+        for match in members:
+            saving += sign * layer_cost(stage, match, label)
+    return saving
 
 
 @kernel

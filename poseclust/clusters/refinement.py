@@ -8,6 +8,7 @@ from ..kernels.algebra import log
 from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import Array, Cluster
+from .coherence import opacity_cost
 from .refit import converge, enter, refit_loosely, refit_plainly, restart, start_afresh, stride_for
 from .relabelling import claim, judge
 from .score import survey
@@ -182,12 +183,14 @@ def try_new_borders(stage: Stage, state: Labelling) -> None:
 
 @kernel
 def try_see_through(stage: Stage, state: Labelling, label: int) -> None:
-    """Let a body have layers if a quarter as many outliers as there are inliers lie within two sigmas of its pose."""
+    """Let a body have layers if opacity costs half a nat an inlier, or shuts out a quarter as many that fit."""
     cluster: Cluster = stage.clusters[label]
-    shut_out = 0
+    shut_out, inliers = 0, len(stage.labels) - outliers(stage.tally)
+    if cluster.see_through:
+        return
     for match in stage.scratch.near[: survey(stage, cluster, len(stage.labels), 0.0, 2.0**2)]:
         shut_out += stage.labels[match] <= 0
-    if 4 * shut_out > len(stage.labels) - outliers(stage.tally):
+    if 4 * shut_out > inliers or 2 * opacity_cost(stage, label) > inliers:
         cluster.see_through = cluster.changed = True
         claim(stage, label, float(shut_out))
         judge(stage, state, math.inf)

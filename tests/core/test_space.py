@@ -133,9 +133,9 @@ def test_fifty_thousand_matches_in_space(outliers, capfd):
 
 
 @pytest.mark.parametrize("model", ["fundamental", "essential"])
-@pytest.mark.parametrize(("count", "wrong"), [(1500, 1500), (5000, 5000), (700, 2800)])
-def test_a_dense_body_that_can_be_seen_through_stays_whole(model, count, wrong):
+@pytest.mark.parametrize(("count", "wrong", "share"), [(1500, 1500, 0.93), (5000, 5000, 0.97), (700, 2800, 0.93)])
+def test_a_dense_body_that_can_be_seen_through_stays_whole(model, count, wrong, share):
     for seed in range(6):
         scene = world(kind_of(model), each=count, outliers=wrong, seed=seed)
         for pose in (scene.find_pose(), scene.find_poses().poses[0]):
-            assert np.count_nonzero(scene.labels[pose.indices] == 0) > 0.93 * count
+            assert np.count_nonzero(scene.labels[pose.indices] == 0) > share * count
