@@ -11,7 +11,7 @@ import numpy as np
 from ..kernels.algebra import log
 from ..kernels.constants import COHERENCES, NEARBY, OPACITY, STEEPEST
 from ..kernels.jit import inlined, kernel
-from ..kernels.records import Cluster
+from ..kernels.records import Array, Cluster
 from .state import GROUPS, Stage, list_members, variance_of, with_labels
 
 _FACTORS = 32  # probabilities whose product cannot underflow
@@ -71,15 +71,21 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
 
 
 @kernel
+def _layers_cost(stage: Stage, members: Array) -> float:
+    cost = 0.0
+    for match in members:
+        cost += layer_cost(stage, match, stage.labels[match])
+    return cost
+
+
+@kernel
 def opacity_cost(stage: Stage, label: int) -> float:
-    """What an opaque body's inliers would save if it could be seen through."""
+    """What a body's inliers would save if it could be seen through."""
     cluster: Cluster = stage.clusters[label]
-    members, saving = stage.scratch.members[: list_members(stage, label)], 0.0
+    members, as_it_is = stage.scratch.members[: list_members(stage, label)], cluster.see_through
     hold_shares(stage)
-    for sign in (-1.0, 1.0):
-        cluster.see_through = sign < 0
-        for match in members:
-            saving += sign * layer_cost(stage, match, label)
+    cost, cluster.see_through = _layers_cost(stage, members), True
+    saving, cluster.see_through = cost - _layers_cost(stage, members), as_it_is
     return saving
 
 
@@ -91,13 +97,12 @@ def leaves_depth_free(stage: Stage) -> bool:
 @kernel
 def label_cost(stage: Stage) -> float:
     """Nats for all inliers' labels and layers, under the coherence that makes that least. The tally keeps that."""
-    tally, layers, live, inliers = stage.tally, 0.0, hold_shares(stage), stage.scratch.near
+    tally, live, inliers = stage.tally, hold_shares(stage), stage.scratch.near
     tally.coherence = COHERENCES[-1]
     if live < 2 and not leaves_depth_free(stage):
         return 0.0
     count = with_labels(stage.labels, 1, tally.slots, inliers)
-    for match in inliers[: count * leaves_depth_free(stage)]:
-        layers += layer_cost(stage, match, stage.labels[match])
+    layers = _layers_cost(stage, inliers[:count]) if leaves_depth_free(stage) else 0.0
     if live < 2:
         return layers
     shares, copied, least = stage.scratch.squares, stage.scratch.gains, math.inf
