@@ -18,9 +18,10 @@ from ..models.contract import call_reframe, call_residuals, call_solve
 from .coherence import leaves_depth_free
 from .growth import grow, try_birth
 from .refit import refit_plainly, reset, take_fit
-from .relabelling import judge
+from .relabelling import claim, judge
 from .score import set_variance, surplus
 from .state import (
+    COHERENT,
     OUTLIER,
     Labelling,
     Stage,
@@ -263,3 +264,28 @@ def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
         return True
     copy_state(state, 1, 0)
     return False
+
+
+@kernel
+def draw_with_piece(stage: Stage, state: Labelling, label: int, piece: Array) -> None:
+    """Turn a pose to take in these outliers. It starts from its coherent inliers, as the others may be what holds it."""
+    cluster: Cluster = stage.clusters[label]
+    trial: Cluster = stage.clusters[-1]
+    members, pool, count = stage.scratch.members, stage.scratch.others, 0
+    for site in range(len(stage.strengths)):
+        members[count] = site
+        count += (stage.labels[site] == label) & (stage.groups[site] == COHERENT)
+    if count < 2 * stage.setups[0].minimal:
+        return
+    own = thinned(members[:count], 3 * BLOCK // 4, pool)
+    size = own + thinned(piece, BLOCK // 4, pool[own:])
+    reach, clock = NEAREST_MISS**2 * variance_of(cluster), _clock(stage, int(piece[0]))
+    if not _best_draw(stage, trial, pool[:size], own, 2, reach, 2 * ROUNDS, clock, 0):
+        return
+    refit_plainly(stage, trial, pool[:size])
+    gained = surplus(stage, trial, pool[own:size]) * len(piece) / (size - own)
+    if gained + surplus(stage, trial, pool[:own]) * count / own > -trial.cost / 2:
+        take_fit(cluster, trial)
+        set_variance(stage.setups[0], cluster, trial.noise.variance, stage.points.shape[1])
+        claim(stage, label, float(len(piece)))  # before any refit, which would turn it back
+        judge(stage, state, cluster.cost)

@@ -10,9 +10,9 @@ from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .chance import copies_each
-from .coherence import leaves_depth_free
+from .coherence import leaves_depth_free, opacity_cost
 from .refit import converge, enter, refit_loosely, take_fit
-from .relabelling import claim, converge_all, judge, settle
+from .relabelling import claim, converge_all, judge, rescore, settle
 from .score import energy_terms, save, surplus
 from .state import (
     Labelling,
@@ -53,6 +53,21 @@ def _allowance(stage: Stage, merged: Cluster) -> float:
 
 
 @kernel
+def _fit_lost(stage: Stage, state: Labelling, label: int) -> float:
+    """How much less a cluster's inliers gain than in the saved state.
+
+    Layers of one body lose nothing by sharing a pose. Those of a repeated pattern lose the relief that they show.
+    """
+    cluster: Cluster = stage.clusters[label]
+    cluster.noise.tail, lost = state.clusters[1, label].noise.tail, 0.0
+    converge(stage, cluster, stage.scratch.members[: list_members(stage, label)], 1, ROUNDS)
+    rescore(stage, label)
+    for match in stage.scratch.members[: list_members(stage, label)]:
+        lost += state.gains[1, match] - stage.gains[match]
+    return lost
+
+
+@kernel
 def _try_joining(stage: Stage, state: Labelling, label: int, other: int) -> bool:
     """One pose that holds nearly all of both, with smooth misfit if it needs that. It is first tried on a sample."""
     smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
@@ -79,6 +94,8 @@ def _try_joining(stage: Stage, state: Labelling, label: int, other: int) -> bool
         take_fit(heir, trial)
         heir.tested_at = both if leaves_depth_free(stage) else 0
         converge(stage, heir, members, 1, 2 * ROUNDS)
+        if leaves_depth_free(stage) and 2 * opacity_cost(stage, larger) > heir.cost:
+            heir.see_through = _fit_lost(stage, state, larger) < heir.cost
         goal = stage.tally.energy + feigned + _allowance(stage, heir)
         terms = settle(stage, ROUNDS, goal, heir.cost)
         # Two that paid for no common border are no parts of one surface, though smooth terms can bridge the gap.
@@ -111,7 +128,6 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
                 core = other if looser and remoteness < math.log(NEAREST_MISS) else core
                 heir.changed = wanted = True
                 if heir.count > cluster.count:
-                    heir.see_through |= remoteness < 1  # it fits this one as it stands, so they are layers of one body
                     members = stage.scratch.members[: list_members(stage, other)]
                     enter(stage, heir, members)
                     effect = local_correlation(setup_of(stage, heir), stage.fit, heir.noise, stage.points, members)

@@ -18,7 +18,8 @@ from .cuts import try_cut
 from .draws import draw_from_inside, draw_from_outliers, draw_majority, draw_with_outliers, try_restart
 from .mergers import try_deletion, try_merger
 from .modes import try_modes
-from .pieces import regroup_pieces
+from .outreach import try_outreach
+from .pieces import annex_pieces, regroup_pieces
 from .refinement import (
     shows_pattern,
     try_core,
@@ -192,6 +193,24 @@ def _favour_splits(stage: Stage, state: Labelling, splitting: bool) -> None:
 
 
 @kernel
+def _complete(stage: Stage, state: Labelling, label: int, task: Task) -> None:
+    """Look for a cluster's matches among the outliers that are left, and then for its class."""
+    cluster: Cluster = stage.clusters[label]
+    if leaves_depth_free(stage):
+        if task.seeding and task.active <= 2 * SAMPLE:
+            annex_pieces(stage, state, label)
+        if cluster.count:
+            try_see_through(stage, state, label)
+    elif task.active >= min(stage.points.shape[1], SAMPLE):
+        for _ in range(ROUNDS):
+            if not (cluster.count and try_outreach(stage, state, label)):
+                break
+    if cluster.count and len(stage.setups) > 1:
+        try_narrower(stage, state, label)
+    cluster.changed |= stage.tally.slots > 2
+
+
+@kernel
 def _bound_influence(stage: Stage) -> None:
     """Refit so that no few matches hold a pose, and relabel, which lets go of the wrong ones among them. E may rise."""
     for label in range(1, stage.tally.slots):
@@ -252,11 +271,8 @@ def move_clusters(
     if not task.seeding:
         _simplify(stage, state)
     for label in range(1, stage.tally.slots):
-        if stage.clusters[label].count and leaves_depth_free(stage):
-            try_see_through(stage, state, label)
-        if stage.clusters[label].count and len(setups) > 1:
-            try_narrower(stage, state, label)
-        stage.clusters[label].changed |= stage.tally.slots > 2
+        if stage.clusters[label].count:
+            _complete(stage, state, label, task)
     converge_all(stage, state)
     if leaves_depth_free(stage):
         _bound_influence(stage)

@@ -6,10 +6,11 @@ Single matches cannot cross to another cluster once both poses have bent towards
 import math
 
 from ..kernels.algebra import total
-from ..kernels.constants import SAMPLE, STRAYS, TIGHTEST
+from ..kernels.constants import COHERENT_EDGES, SAMPLE, STRAYS, TIGHTEST
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from .coherence import leaves_depth_free
+from .draws import draw_with_piece
 from .mergers import remoteness_of
 from .refit import refit, refit_plainly, start_afresh
 from .relabelling import claim, judge, rescore
@@ -179,3 +180,15 @@ def regroup_pieces(stage: Stage, state: Labelling) -> bool:
                     sizes[site] = len(piece)
                 changed |= _regroup(stage, state, piece, bond)
     return changed
+
+
+@kernel
+def annex_pieces(stage: Stage, state: Labelling, label: int) -> None:
+    """Try a pose through each piece of outliers that have votes. Chance joins the others into one large piece."""
+    seen = stage.scratch.promise[: len(stage.strengths)]
+    for site in range(len(seen)):
+        seen[site] = stage.labels[site] > 0 or stage.strengths[site] < stage.setups[0].sample
+    for seed in range(len(seen)):
+        size = 0 if seen[seed] else _fill_piece(stage, seed, 1, seen)
+        if size > COHERENT_EDGES + 1:
+            draw_with_piece(stage, state, label, stage.scratch.piece[:size])

@@ -4,14 +4,13 @@ import math
 
 from ..bayes.noise import ALL_IN_SRC, GAUSSIAN, make_plain
 from ..bayes.smooth import learn_smooth
-from ..kernels.algebra import log
+from ..kernels.algebra import log, total
 from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import Array, Cluster
-from .coherence import opacity_cost
 from .refit import converge, enter, refit_loosely, refit_plainly, restart, start_afresh, stride_for
 from .relabelling import claim, judge
-from .score import survey
+from .score import energy_terms, save, survey
 from .state import (
     COHERENT,
     ISOLATED,
@@ -183,17 +182,21 @@ def try_new_borders(stage: Stage, state: Labelling) -> None:
 
 @kernel
 def try_see_through(stage: Stage, state: Labelling, label: int) -> None:
-    """Let a body have layers if opacity costs half a nat an inlier, or shuts out a quarter as many that fit."""
+    """Let a body have layers, if its pose as it stands then gains half a nat an inlier.
+
+    A pose that may turn first finds false layers wherever a pattern repeats along a row.
+    """
     cluster: Cluster = stage.clusters[label]
-    shut_out, inliers = 0, len(stage.labels) - outliers(stage.tally)
     if cluster.see_through:
         return
-    for match in stage.scratch.near[: survey(stage, cluster, len(stage.labels), 0.0, 2.0**2)]:
-        shut_out += stage.labels[match] <= 0
-    if 4 * shut_out > inliers or 2 * opacity_cost(stage, label) > inliers:
-        cluster.see_through = cluster.changed = True
-        claim(stage, label, float(shut_out))
-        judge(stage, state, math.inf)
+    goal = stage.tally.energy - (len(stage.labels) - outliers(stage.tally)) / 2
+    cluster.see_through = cluster.changed = True
+    claim(stage, label, 0.0)
+    terms = energy_terms(stage)
+    if total(terms) < goal:
+        save(stage, state, terms)
+    else:
+        copy_state(state, 1, 0)
 
 
 @kernel

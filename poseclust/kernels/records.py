@@ -77,6 +77,7 @@ MOST_CELLS = 64  # over which residuals are pooled to show their correlation
 LARGEST_COORDINATE = 1e50  # leaves room for the sixth powers in a determinant
 THIN = 0.02  # an axis with less than this share of the variance of the longest may be mere noise
 MOST_FREEDOM = 12
+PROSPECTS = 64  # outliers that one pose weighs taking in
 MOST_NEIGHBOURS = 64
 CANDIDATES = 768  # that a site's neighbours are chosen from; with no more sites than this the search is exact
 MOST_EDGES = 128 + MOST_NEIGHBOURS  # of one site, with those that other sites chose
@@ -189,6 +190,18 @@ class Regression(Record):
     pulls: Annotated[Array, (3, MOST_TERMS)]
 
 
+class Prospects(Record):
+    """Outliers that a pose may yet take in, a column each; see clusters.outreach."""
+
+    count: int
+    matches: Annotated[Array, (PROSPECTS,), int]
+    worths: Annotated[Array, (PROSPECTS,)]  # log odds of being an inlier, were there no error and no doubt
+    errors: Annotated[Array, (3, PROSPECTS)]  # in sigmas
+    slopes: Annotated[Array, (3 * MOST_FREEDOM, PROSPECTS)]  # of those, by each of the posterior's one-sigma departures
+    own: Annotated[Array, (MOST_FREEDOM,)]  # scratch: one error's slopes
+    shared: Annotated[Array, (PROSPECTS,)]  # and its covariance with the others
+
+
 class Fit(Record):
     """One thread's scratch for fitting a pose."""
 
@@ -221,6 +234,8 @@ class Fit(Record):
     levels: Regression
     cells: Annotated[Array, (MOST_CELLS, 4)]  # summed residuals, and their variance
     octaves: Annotated[Array, (48,), int]  # a histogram of squared residuals
+    prospects: Prospects
+    conditioned: Prospects
     block: Block
 
 

@@ -181,10 +181,14 @@ def test_a_camera_that_the_class_cannot_use_is_refused(kind, call):
         world(kind).call(call, camera=CAMERA)
 
 
+def _seen_again(src, depths):
+    solid = np.c_[src, np.ones(len(src))] @ np.linalg.inv(CAMERA).T * depths[:, None]
+    return project(np.c_[CAMERA, np.zeros(3)], Rotation.from_rotvec([0.02, 0.1, 0]).apply(solid) + (0.7, 0.2, 0.3))
+
+
 def _two_views(rng, count, depths):
     src = rng.uniform((100, 100), (1180, 860), (count, 2))
-    solid = np.c_[src, np.ones(count)] @ np.linalg.inv(CAMERA).T * depths[:, None]
-    return src, project(np.c_[CAMERA, np.zeros(3)], Rotation.from_rotvec([0.02, 0.1, 0]).apply(solid) + (0.7, 0.2, 0.3))
+    return src, _seen_again(src, depths)
 
 
 def test_a_few_points_off_a_wall_fix_the_epipole():
@@ -194,6 +198,43 @@ def test_a_few_points_off_a_wall_fix_the_epipole():
         src, exact = _two_views(rng, 500, np.r_[rng.uniform(4, 8, 30), np.full(470, 10.0)])
         dst = np.vstack([exact[:400] + rng.normal(0, 0.4, (400, 2)), rng.permutation(exact[400:])])
         right += find_pose(src, dst, "fundamental").distances(src, exact).max() < 1.5
+    assert right >= 19
+
+
+def test_a_small_object_before_a_wall_is_kept_among_many_wrong_matches():
+    right = 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        src = np.r_[rng.normal((1150, 800), 15, (12, 2)), rng.uniform((100, 100), (900, 700), (300, 2))]
+        exact = _seen_again(src, np.r_[np.full(12, 5.0), rng.uniform(9.97, 10.03, 300)])
+        wrong = rng.uniform(0, (1280, 960), (2, 700, 2))
+        pose = find_pose(np.r_[src, wrong[0]], np.r_[rng.normal(exact, 0.3), wrong[1]], "fundamental")
+        right += np.count_nonzero(pose.indices < 12) >= 9
+    assert right >= 17
+
+
+@pytest.mark.parametrize("model", ["fundamental", "essential"])
+def test_a_fence_before_a_scene_is_no_second_motion(model):
+    right = 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        src = rng.uniform((100, 100), (1180, 860), (600, 2))
+        exact = _seen_again(src, np.r_[rng.uniform(3.9, 4, 200), 20 + 5 * np.sin(src[200:, 0] / 200)])
+        result = find_poses(src, rng.normal(exact, 0.5), model, camera=CAMERA if model == "essential" else None)
+        right += np.mean(result.labels == 0) > 0.95
+    assert right >= 19
+
+
+@pytest.mark.parametrize("model", ["affine", "homography"])
+@pytest.mark.parametrize("spread", [(300, 0.5), (12, 12)], ids=["strip", "clump"])
+def test_a_few_matches_far_from_the_rest_are_kept_and_fix_the_pose(model, spread):
+    matrix, right = np.array([[1.3, 0.6, 40], [-0.2, 0.8, 10], [0, 4e-4 * (model == "homography"), 1]]), 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        src = np.r_[rng.uniform(0, 1000, (6, 2)), rng.normal(500, spread, (100, 2)), rng.uniform(0, 1000, (60, 2))]
+        exact = project(matrix, src)
+        pose = find_pose(src, np.r_[rng.normal(exact[:106], 0.5), rng.permutation(exact[106:])], model)
+        right += pose.distances(src[:106], exact[:106]).max() < 3
     assert right >= 19
 
 

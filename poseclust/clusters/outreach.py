@@ -1,0 +1,228 @@
+"""Outliers that lie where a pose is uncertain, as beside a clump or a strip of inliers, may yet be its own.
+
+No relabelling takes them in, since each misses the pose by many sigmas. The posterior predicts them far more loosely,
+and once it is conditioned on one of them, it predicts the others sharply.
+"""
+
+import math
+
+from ..bayes.noise import GAUSSIAN, HEAVIEST, make_plain, src_noise
+from ..bayes.update import accumulate, advance, fill_root, solve
+from ..kernels.algebra import (
+    IDENTITY,
+    ZERO,
+    ZEROS,
+    add,
+    add_outer,
+    apply,
+    blend,
+    cofactors,
+    column,
+    copy_rows,
+    dot,
+    log,
+    minus,
+    set_column,
+    times,
+    trace,
+)
+from ..kernels.blocks import load_members
+from ..kernels.constants import BLUNDER, FARTHEST_INLIER, OPTION_COST, ROUNDS, SAMPLE
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, LANES, PROSPECTS, SRC, Array, Cluster, Prospects, Setup
+from ..models.contract import call_chart, call_residuals
+from .refit import converge, enter
+from .relabelling import judge
+from .score import hold_priors, rarity, tail_loss
+from .state import OUTLIER, Labelling, Stage, list_members, relabel, setup_of, with_labels
+
+_NUDGE = 1e-3  # sigmas of the posterior, over which an error is linear in the pose
+
+
+@kernel
+def _describe(stage: Stage, cluster: Cluster, matches: Array, out: Prospects) -> None:
+    """Their errors and slopes in sigmas, and what each would be worth as an inlier with no error."""
+    setup, fit, block, noise = setup_of(stage, cluster), stage.fit, stage.fit.block, cluster.noise
+    out.count = load_members(block, stage.points, cluster.frames, matches, 0, 1)
+    call_residuals(setup.residuals, cluster.pose, 1 - noise.src_share, src_noise(noise), block)
+    for i in range(out.count):
+        match, error = int(matches[i]), column(block.error, 0, i)
+        block.weight[i] = math.sqrt(block.square[i] / noise.variance / dot(error, error))
+        set_column(out.errors, 0, i, error)
+        out.matches[i] = match
+        out.worths[i] = cluster.peak + rarity(setup, cluster, stage.points, match)
+        out.worths[i] += stage.tally.inlier_priors[stage.groups[match]]
+        if stage.labels[match] < 0:
+            out.worths[i] -= stage.gains[match] + stage.clusters[-stage.labels[match]].miss_prior
+    for direction in range(setup.freedom):
+        copy_rows(cluster.pose, fit.pose)
+        for row in range(len(fit.pose)):
+            for col in range(4):
+                fit.pose[row, col] += _NUDGE * fit.root[direction, row, col]
+        call_residuals(setup.residuals, fit.pose, 1.0, 0.0, block)
+        for i in range(out.count):
+            slope = minus(column(block.error, 0, i), column(out.errors, 0, i))
+            set_column(out.slopes, 3 * direction, i, times(slope, block.weight[i] / _NUDGE))
+    for i in range(out.count):
+        set_column(out.errors, 0, i, times(column(out.errors, 0, i), block.weight[i]))
+
+
+@kernel
+def _predict(setup: Setup, prospects: Prospects, index: int) -> tuple[float, float]:
+    """The log odds that a prospect is an inlier, and the log determinant of its predicted error's covariance."""
+    covariance, error = IDENTITY, column(prospects.errors, 0, index)
+    for direction in range(setup.freedom):
+        slope = column(prospects.slopes, 3 * direction, index)
+        covariance = add_outer(covariance, slope, slope)
+    adjugate = cofactors(covariance)
+    volume = dot(covariance[0], adjugate[0])
+    loss = tail_loss(HEAVIEST, setup.constraints, dot(error, apply(adjugate, error)) / volume)
+    return prospects.worths[index] - loss - log(volume) / 2, log(volume)
+
+
+@kernel
+def _condition(setup: Setup, prospects: Prospects, taken: int) -> None:
+    """Potter's square-root Kalman update of all the prospects, given that one is an inlier."""
+    errors, slopes, count = prospects.errors, prospects.slopes, prospects.count
+    prospects.worths[taken] = -math.inf
+    for known in range(setup.constraints):
+        own, variance, error = prospects.own, 1.0, errors[known, taken]
+        for direction in range(setup.freedom):
+            own[direction] = slopes[3 * direction + known, taken]
+            variance += own[direction] ** 2
+        for axis in range(setup.constraints):
+            for i in range(count):
+                prospects.shared[i] = 0
+            for direction in range(setup.freedom):
+                for i in range(count):
+                    prospects.shared[i] += own[direction] * slopes[3 * direction + axis, i]
+            for i in range(count):
+                errors[axis, i] -= prospects.shared[i] * (error / variance)
+            for direction in range(setup.freedom):
+                factor = own[direction] / (variance + math.sqrt(variance))
+                for i in range(count):
+                    slopes[3 * direction + axis, i] -= factor * prospects.shared[i]
+
+
+@kernel
+def _copy(source: Prospects, index: int, target: Prospects, place: int) -> None:
+    target.matches[place], target.worths[place] = source.matches[index], source.worths[index]
+    set_column(target.errors, 0, place, column(source.errors, 0, index))
+    for row in range(len(source.slopes)):
+        target.slopes[row, place] = source.slopes[row, index]
+
+
+@kernel
+def _gather(stage: Stage, cluster: Cluster, rest: Array, best: Prospects, some: Prospects) -> None:
+    """The likeliest inliers among the outliers where the pose is less certain than a blunder is large."""
+    setup, odds, best.count, open_ended = setup_of(stage, cluster), stage.scratch.squares, 0, False
+    for first in range(0, len(rest), PROSPECTS):
+        _describe(stage, cluster, rest[first : first + PROSPECTS], some)
+        for index in range(some.count):
+            chance, doubt = _predict(setup, some, index)
+            place = best.count
+            open_ended |= doubt > 2 * math.log(BLUNDER / 2)
+            if doubt > 2 * math.log(BLUNDER / 2) and chance > -FARTHEST_INLIER / 2:
+                for other in range(PROSPECTS if best.count == PROSPECTS else 0):
+                    place = other if place == PROSPECTS or odds[other] < odds[place] else place
+                if place == best.count or odds[place] < chance:
+                    _copy(some, index, best, place)
+                    odds[place], best.count = chance, max(best.count, place + 1)
+        if not open_ended:  # the first are a fair sample
+            return
+
+
+@kernel
+def _follow(setup: Setup, prospects: Prospects, first: int, out: Array) -> tuple[float, int]:
+    """Take the prospect, then the likeliest in turn. Lists them, and returns their log odds together and number."""
+    evidence, count, taken = _predict(setup, prospects, first)[0], 0, first
+    while taken >= 0 and count < LANES:
+        out[count], count = prospects.matches[taken], count + 1
+        _condition(setup, prospects, taken)
+        taken, best = -1, 0.0
+        for index in range(prospects.count):
+            chance = _predict(setup, prospects, index)[0] + log(count + 1.0)
+            if chance > best:
+                taken, best = index, chance
+        evidence += best
+    return evidence, count
+
+
+@kernel
+def _set_levers_aside(points: Array, members: Array, levers: Array) -> int:
+    """Move to `levers` the members whose leverage in src is over a quarter, and return their number.
+
+    Such a match holds the pose in some direction almost alone, so its small residual says nothing for it.
+    """
+    origin, total, scatter, size, count = column(points, SRC, members[0]), ZERO, ZEROS, len(members), 0
+    for match in members:
+        offset = minus(column(points, SRC, match), origin)
+        total, scatter = add(total, offset, 1.0), add_outer(scatter, offset, offset)
+    scatter, centre = add_outer(scatter, total, times(total, -1 / size)), add(origin, total, 1 / size)
+    scatter = blend(scatter, IDENTITY, 1e-9 * trace(scatter))
+    adjugate = cofactors(scatter)
+    for index in range(size):
+        match, offset = members[index], minus(column(points, SRC, members[index]), centre)
+        levers[count] = members[index - count] = match
+        count += size > 2 * LANES and 4 * dot(offset, apply(adjugate, offset)) > dot(scatter[0], adjugate[0])
+    return count
+
+
+@kernel
+def _posterior_of(stage: Stage, cluster: Cluster, members: Array) -> None:
+    """One step of the pose towards a sample of these matches. The fit keeps the root of its covariance."""
+    setup, fit, noise = setup_of(stage, cluster), stage.fit, cluster.noise
+    enter(stage, cluster, members)
+    call_chart(setup.chart, setup, fit)
+    share = accumulate(setup, fit, noise, stage.points, members, 1 + len(members) // BLOCK) / len(members)
+    solve(fit, setup.freedom, noise.variance, share)
+    advance(fit, setup.freedom, 1.0, cluster.pose)
+    fill_root(fit, setup.freedom, math.sqrt(noise.variance * share), fit.root)
+
+
+@kernel
+def _likeliest_set(stage: Stage, setup: Setup, out: Array) -> int:
+    """List the prospects that are together likeliest, if their odds beat luck, and return their number."""
+    fit, followed, most, size = stage.fit, stage.scratch.near, float(OPTION_COST), 0
+    for first in range(fit.prospects.count):
+        fit.conditioned = fit.prospects
+        evidence, count = _follow(setup, fit.conditioned, first, followed)
+        if evidence > most:
+            most, size = evidence, count
+            for index in range(count):
+                out[index] = followed[index]
+    return size
+
+
+@kernel
+def try_outreach(stage: Stage, state: Labelling, label: int) -> bool:
+    """Refit with the outliers that the posterior best predicts, in place of any inliers that hold the pose alone."""
+    cluster: Cluster = stage.clusters[label]
+    trial: Cluster = stage.clusters[-1]
+    members, pool, piece = (
+        stage.scratch.members[: list_members(stage, label)],
+        stage.scratch.others,
+        stage.scratch.piece,
+    )
+    levers = _set_levers_aside(stage.points, members, pool)
+    rest = with_labels(stage.labels[: 2 * SAMPLE], -len(stage.clusters), OUTLIER, pool[levers:])
+    if not rest:
+        return False
+    stage.clusters[-1] = cluster
+    _posterior_of(stage, trial, members[: len(members) - levers])
+    hold_priors(stage, 0.0)
+    _gather(stage, trial, pool[: levers + rest], stage.fit.prospects, stage.fit.conditioned)
+    chosen, fresh = piece[: _likeliest_set(stage, setup_of(stage, cluster), piece)], False
+    for match in chosen:
+        fresh |= stage.labels[match] != label
+    if not fresh:
+        return False
+    for match in pool[:levers]:
+        relabel(stage, int(match), OUTLIER, 0.0)
+    for match in chosen:
+        relabel(stage, int(match), label, 0.0)
+    make_plain(cluster.noise)
+    cluster.noise.variance, cluster.noise.tail = cluster.noise.variance * FARTHEST_INLIER**2, GAUSSIAN
+    cluster.changed = True
+    converge(stage, cluster, stage.scratch.members[: list_members(stage, label)], 1, 2 * ROUNDS)
+    return judge(stage, state, math.inf)
