@@ -8,6 +8,7 @@ from ..bayes.noise import standardise
 from ..kernels.algebra import Vec, column, dot, exp, log, minus, set_column, uniform
 from ..kernels.blocks import load_members
 from ..kernels.constants import (
+    BLUNDER,
     COARSER,
     COPY_SIGMAS,
     COPY_SPREADS,
@@ -121,6 +122,14 @@ def _octave_holding(octaves: Array, wanted: int) -> tuple[int, int]:
 
 
 @kernel
+def _pairs_within(octaves: Array, count: int) -> int:
+    within = 0
+    for octave in range(count):
+        within += octaves[octave]
+    return within
+
+
+@kernel
 def _slot_of(points: Array, table: Array, source: int, target: int) -> int:
     """Where a hash table of matches, each plus one, holds one with that src and that dst point, or else a zero."""
     src, dst = column(points, SRC, source), column(points, DST, target)
@@ -221,6 +230,9 @@ def log_odds(stage: Stage, label: int) -> float:
         hidden = cluster.peak + setup.constraints / setup.dst_dimension * cluster.rarest
         hidden -= log(pairs / (2.0 * LUCKY_PAIRS) + 1)
         in_doubt = odds - spare * max(hidden, log(max(mean, 1.0))) < DECISIVE_ODDS
+        fitting = _pairs_within(stage.fit.octaves[:], FITTING_OCTAVES)
+        if fitting >= ENOUGH_PAIRS:  # then the log of the mean is known to about one over their root
+            in_doubt &= abs(odds - spare * log(max(mean, 1.0))) < BLUNDER * spare / math.sqrt(fitting)
         if not (in_doubt and pairs >= most and most < COARSER**2 * PAIRINGS):
             break
         most *= COARSER

@@ -268,7 +268,7 @@ def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
 
 @kernel
 def draw_with_piece(stage: Stage, state: Labelling, label: int, piece: Array) -> None:
-    """Turn a pose to take in these outliers. It starts from its coherent inliers, as the others may be what holds it."""
+    """Turn a pose to take in these outliers. It starts from its coherent inliers, as the others may hold it."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
     members, pool, count = stage.scratch.members, stage.scratch.others, 0

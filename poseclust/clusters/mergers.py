@@ -11,7 +11,7 @@ from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .chance import copies_each
 from .coherence import leaves_depth_free, opacity_cost
-from .refit import converge, enter, refit_loosely, take_fit
+from .refit import converge, enter, refit_loosely, start_afresh, take_fit
 from .relabelling import claim, converge_all, judge, rescore, settle
 from .score import energy_terms, save, surplus
 from .state import (
@@ -68,8 +68,11 @@ def _fit_lost(stage: Stage, state: Labelling, label: int) -> float:
 
 
 @kernel
-def _try_joining(stage: Stage, state: Labelling, label: int, other: int) -> bool:
-    """One pose that holds nearly all of both, with smooth misfit if it needs that. It is first tried on a sample."""
+def _try_joining(stage: Stage, state: Labelling, label: int, other: int, remote: bool) -> bool:
+    """One pose that holds nearly all of both, with smooth misfit if it needs that. It is first tried on a sample.
+
+    If their poses are `remote`, each may be open where the other lies, as those of two clumps or strips are.
+    """
     smaller, larger = (label, other) if stage.clusters[label].count < stage.clusters[other].count else (other, label)
     trial: Cluster = stage.clusters[-1]
     sample = stage.scratch.others
@@ -83,6 +86,8 @@ def _try_joining(stage: Stage, state: Labelling, label: int, other: int) -> bool
     border = math.sqrt(stage.clusters[smaller].count)  # nats: less than a common border costs, but more than strays do
     for attempt in range(1 + leaves_depth_free(stage)):  # where depth is free, either may leave the pose open
         stage.clusters[-1] = stage.clusters[smaller if attempt else larger]
+        if remote:
+            start_afresh(stage, trial, sample[:size])
         refit_loosely(stage, trial, sample[:size])
         trial.noise.smooth = True
         converge(stage, trial, sample[:size], 1, 2)
@@ -157,11 +162,12 @@ def try_merger(stage: Stage, state: Labelling, label: int) -> bool:
     """With the larger cluster whose pose comes nearest to its matches."""
     cluster: Cluster = stage.clusters[label]
     members, nearest = stage.scratch.members[: list_members(stage, label)], 0
-    least = math.inf if leaves_depth_free(stage) else math.log(FARTHEST_INLIER**2)
+    least = math.inf
     for other in range(1, stage.tally.slots):
         if other != label and stage.clusters[other].count >= cluster.count:
             remoteness = remoteness_of(stage, members, stage.clusters[other], variance_of(cluster))
             if remoteness < least:
                 nearest, least = other, remoteness
     changed = nearest > 0 and (_unmatched(cluster) or _unmatched(stage.clusters[nearest]))
-    return changed and _try_joining(stage, state, label, nearest)
+    remote = least > math.log(FARTHEST_INLIER**2) and not leaves_depth_free(stage)
+    return changed and _try_joining(stage, state, label, nearest, remote)

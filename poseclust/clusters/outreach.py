@@ -27,7 +27,7 @@ from ..kernels.algebra import (
     trace,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import BLUNDER, FARTHEST_INLIER, OPTION_COST, ROUNDS, SAMPLE
+from ..kernels.constants import BLUNDER, FARTHEST_INLIER, MOST_LEVERAGE, OPTION_COST, ROUNDS, SAMPLE
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, PROSPECTS, SRC, Array, Cluster, Prospects, Setup
 from ..models.contract import call_chart, call_residuals
@@ -161,10 +161,11 @@ def _set_levers_aside(points: Array, members: Array, levers: Array) -> int:
     scatter, centre = add_outer(scatter, total, times(total, -1 / size)), add(origin, total, 1 / size)
     scatter = blend(scatter, IDENTITY, 1e-9 * trace(scatter))
     adjugate = cofactors(scatter)
+    most = max(1 / 4, MOST_LEVERAGE * 4 / size) * dot(scatter[0], adjugate[0])  # the mean is at most 4 / size
     for index in range(size):
         match, offset = members[index], minus(column(points, SRC, members[index]), centre)
         levers[count] = members[index - count] = match
-        count += size > 2 * LANES and 4 * dot(offset, apply(adjugate, offset)) > dot(scatter[0], adjugate[0])
+        count += dot(offset, apply(adjugate, offset)) > most
     return count
 
 
@@ -199,11 +200,8 @@ def try_outreach(stage: Stage, state: Labelling, label: int) -> bool:
     """Refit with the outliers that the posterior best predicts, in place of any inliers that hold the pose alone."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
-    members, pool, piece = (
-        stage.scratch.members[: list_members(stage, label)],
-        stage.scratch.others,
-        stage.scratch.piece,
-    )
+    pool, piece = stage.scratch.others, stage.scratch.piece
+    members = stage.scratch.members[: list_members(stage, label)]
     levers = _set_levers_aside(stage.points, members, pool)
     rest = with_labels(stage.labels[: 2 * SAMPLE], -len(stage.clusters), OUTLIER, pool[levers:])
     if not rest:

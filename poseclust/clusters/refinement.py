@@ -191,7 +191,7 @@ def try_see_through(stage: Stage, state: Labelling, label: int) -> None:
         return
     goal = stage.tally.energy - (len(stage.labels) - outliers(stage.tally)) / 2
     cluster.see_through = cluster.changed = True
-    claim(stage, label, 0.0)
+    claim(stage, label, float(cluster.count))  # as if newborn: as many again may have been shut out
     terms = energy_terms(stage)
     if total(terms) < goal:
         save(stage, state, terms)

@@ -238,6 +238,18 @@ def test_a_few_matches_far_from_the_rest_are_kept_and_fix_the_pose(model, spread
     assert right >= 19
 
 
+@pytest.mark.parametrize("count", [25, 250])
+def test_two_rails_are_one_pose(count):
+    matrix, right = np.array([[2.3, 0.9, 40], [-0.2, 0.8, 10], [0, 0, 1]]), 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        src = np.c_[rng.uniform(0, 1000, count), np.where(np.arange(count) % 5, 200, 700)]
+        exact, wrong = project(matrix, src), rng.uniform(0, 1000, (2, 2 * count, 2))
+        result = find_poses(np.r_[src, wrong[0]], np.r_[rng.normal(exact, 0.5), project(matrix, wrong[1])], "affine")
+        right += len(result.poses) == 1 and result.poses[0].distances(src, exact).max() < 2
+    assert right >= 19
+
+
 def test_a_still_scene_through_a_lens_is_one_motion():
     rng = np.random.default_rng(0)
     src, dst = (through_lens(side, 0.05) for side in _two_views(rng, 20_000, rng.uniform(5, 10, 20_000)))
