@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..kernels.buffers import Matches
+from ..kernels.constants import BLUNDER
 from ..kernels.records import THIN
 from ..models import PoseClass, nested
 from ..models.gaussian import Gaussian
@@ -27,7 +28,10 @@ def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     )
     if len(thin) - thin.sum() >= pose_class.span:
         return None
-    return matches._replace(src=centre + offsets @ axes[:, ~thin] @ axes[:, ~thin].T)
+    pressed = centre + offsets @ axes[:, ~thin] @ axes[:, ~thin].T
+    shown = pose_class.images(gaussian, src) - pose_class.images(gaussian, pressed)
+    # An axis in another unit is as thin, but dst follows it.
+    return None if np.mean(shown**2) > (BLUNDER * noise) ** 2 else matches._replace(src=pressed)
 
 
 def twin_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> tuple[Fit, float] | None:

@@ -27,21 +27,24 @@ from ..kernels.algebra import (
     trace,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import BLUNDER, FARTHEST_INLIER, MOST_LEVERAGE, OPTION_COST, ROUNDS, SAMPLE
+from ..kernels.constants import BLUNDER, CERTAINTY, FARTHEST_INLIER, MOST_LEVERAGE, ROUNDS, SAMPLE
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, PROSPECTS, SRC, Array, Cluster, Prospects, Setup
 from ..models.contract import call_chart, call_residuals
 from .refit import converge, enter
-from .relabelling import judge
-from .score import hold_priors, rarity, tail_loss
+from .relabelling import claim, judge
+from .score import energy_terms, rarity, save, tail_loss
 from .state import OUTLIER, Labelling, Stage, list_members, relabel, setup_of, with_labels
 
 _NUDGE = 1e-3  # sigmas of the posterior, over which an error is linear in the pose
+_LEAST_DOUBT = 2 * math.log(
+    BLUNDER / 2
+)  # with less, a true match that the pose has yet to see is seldom a blunder to it
 
 
 @kernel
-def _describe(stage: Stage, cluster: Cluster, matches: Array, out: Prospects) -> None:
-    """Their errors and slopes in sigmas, and what each would be worth as an inlier with no error."""
+def _describe(stage: Stage, cluster: Cluster, matches: Array, prior: float, out: Prospects) -> None:
+    """Their errors and slopes in sigmas, and their log odds of being inliers, were there no error and no doubt."""
     setup, fit, block, noise = setup_of(stage, cluster), stage.fit, stage.fit.block, cluster.noise
     out.count = load_members(block, stage.points, cluster.frames, matches, 0, 1)
     call_residuals(setup.residuals, cluster.pose, 1 - noise.src_share, src_noise(noise), block)
@@ -50,10 +53,7 @@ def _describe(stage: Stage, cluster: Cluster, matches: Array, out: Prospects) ->
         block.weight[i] = math.sqrt(block.square[i] / noise.variance / dot(error, error))
         set_column(out.errors, 0, i, error)
         out.matches[i] = match
-        out.worths[i] = cluster.peak + rarity(setup, cluster, stage.points, match)
-        out.worths[i] += stage.tally.inlier_priors[stage.groups[match]]
-        if stage.labels[match] < 0:
-            out.worths[i] -= stage.gains[match] + stage.clusters[-stage.labels[match]].miss_prior
+        out.worths[i] = prior + cluster.peak + rarity(setup, cluster, stage.points, match)
     for direction in range(setup.freedom):
         copy_rows(cluster.pose, fit.pose)
         for row in range(len(fit.pose)):
@@ -113,23 +113,34 @@ def _copy(source: Prospects, index: int, target: Prospects, place: int) -> None:
 
 
 @kernel
-def _gather(stage: Stage, cluster: Cluster, rest: Array, best: Prospects, some: Prospects) -> None:
-    """The likeliest inliers among the outliers where the pose is less certain than a blunder is large."""
-    setup, odds, best.count, open_ended = setup_of(stage, cluster), stage.scratch.squares, 0, False
-    for first in range(0, len(rest), PROSPECTS):
-        _describe(stage, cluster, rest[first : first + PROSPECTS], some)
+def _least(values: Array) -> int:
+    place = 0
+    for index in range(len(values)):
+        place = index if values[index] < values[place] else place
+    return place
+
+
+@kernel
+def _gather(stage: Stage, cluster: Cluster, pool: Array, best: Prospects, some: Prospects) -> int:
+    """The likeliest inliers among the matches where the pose is in doubt. Returns how many there are inliers now.
+
+    That the inliers are many elsewhere says nothing for these, so the prior is that one of them is.
+    """
+    setup, odds, best.count, doubted, held = setup_of(stage, cluster), stage.scratch.squares, 0, 0, 0
+    for first in range(0, len(pool), PROSPECTS):
+        _describe(stage, cluster, pool[first : first + PROSPECTS], -log(float(len(pool))), some)
         for index in range(some.count):
             chance, doubt = _predict(setup, some, index)
-            place = best.count
-            open_ended |= doubt > 2 * math.log(BLUNDER / 2)
-            if doubt > 2 * math.log(BLUNDER / 2) and chance > -FARTHEST_INLIER / 2:
-                for other in range(PROSPECTS if best.count == PROSPECTS else 0):
-                    place = other if place == PROSPECTS or odds[other] < odds[place] else place
-                if place == best.count or odds[place] < chance:
-                    _copy(some, index, best, place)
-                    odds[place], best.count = chance, max(best.count, place + 1)
-        if not open_ended:  # the first are a fair sample
-            return
+            if not doubt > _LEAST_DOUBT:
+                continue
+            doubted, held = doubted + 1, held + (stage.labels[some.matches[index]] > 0)
+            place = best.count if best.count < PROSPECTS else _least(odds[:PROSPECTS])
+            if chance > (odds[place] if place < best.count else -2 * CERTAINTY):
+                _copy(some, index, best, place)
+                odds[place], best.count = chance, max(best.count, place + 1)
+        if not doubted:  # the first are a fair sample
+            break
+    return held
 
 
 @kernel
@@ -183,8 +194,8 @@ def _posterior_of(stage: Stage, cluster: Cluster, members: Array) -> None:
 
 @kernel
 def _likeliest_set(stage: Stage, setup: Setup, out: Array) -> int:
-    """List the prospects that are together likeliest, if their odds beat luck, and return their number."""
-    fit, followed, most, size = stage.fit, stage.scratch.near, float(OPTION_COST), 0
+    """List the prospects that are together likeliest, if chance is ruled out, and return their number."""
+    fit, followed, most, size = stage.fit, stage.scratch.near, float(CERTAINTY), 0
     for first in range(fit.prospects.count):
         fit.conditioned = fit.prospects
         evidence, count = _follow(setup, fit.conditioned, first, followed)
@@ -193,6 +204,20 @@ def _likeliest_set(stage: Stage, setup: Setup, out: Array) -> int:
             for index in range(count):
                 out[index] = followed[index]
     return size
+
+
+@kernel
+def _exchange(stage: Stage, label: int, lost: Array, won: Array) -> None:
+    """Relabel these matches, and refit by least squares, in which the new ones count however far off they are."""
+    cluster: Cluster = stage.clusters[label]
+    for match in lost:
+        relabel(stage, int(match), OUTLIER, 0.0)
+    for match in won:
+        relabel(stage, int(match), label, 0.0)
+    make_plain(cluster.noise)
+    cluster.noise.variance, cluster.noise.tail = cluster.noise.variance * FARTHEST_INLIER**2, GAUSSIAN
+    cluster.changed = True
+    converge(stage, cluster, stage.scratch.members[: list_members(stage, label)], 1, 2 * ROUNDS)
 
 
 @kernel
@@ -208,19 +233,18 @@ def try_outreach(stage: Stage, state: Labelling, label: int) -> bool:
         return False
     stage.clusters[-1] = cluster
     _posterior_of(stage, trial, members[: len(members) - levers])
-    hold_priors(stage, 0.0)
-    _gather(stage, trial, pool[: levers + rest], stage.fit.prospects, stage.fit.conditioned)
-    chosen, fresh = piece[: _likeliest_set(stage, setup_of(stage, cluster), piece)], False
+    prospects = stage.fit.prospects
+    held, rivals = _gather(stage, trial, pool[: levers + rest], prospects, stage.fit.conditioned), 0
+    for match in prospects.matches[: prospects.count]:
+        rivals += stage.labels[match] != label
+    chosen, fresh = piece[: _likeliest_set(stage, setup_of(stage, cluster), piece) if rivals else 0], 0
     for match in chosen:
-        fresh |= stage.labels[match] != label
-    if not fresh:
+        fresh += stage.labels[match] != label
+    if not (fresh or (rivals and held > len(chosen))):
         return False
-    for match in pool[:levers]:
-        relabel(stage, int(match), OUTLIER, 0.0)
-    for match in chosen:
-        relabel(stage, int(match), label, 0.0)
-    make_plain(cluster.noise)
-    cluster.noise.variance, cluster.noise.tail = cluster.noise.variance * FARTHEST_INLIER**2, GAUSSIAN
-    cluster.changed = True
-    converge(stage, cluster, stage.scratch.members[: list_members(stage, label)], 1, 2 * ROUNDS)
-    return judge(stage, state, math.inf)
+    _exchange(stage, label, pool[:levers], chosen)
+    if fresh:
+        return judge(stage, state, math.inf)
+    claim(stage, label, 0.0)
+    save(stage, state, energy_terms(stage))  # E rises, since it credits a lever with a fit that any rival would have
+    return True

@@ -128,3 +128,19 @@ def test_objects_are_sharpened_by_their_own_earlier_poses_only():
         for a, b in zip(alone.poses, tracked.poses, strict=True)
     }
     assert ratios == pytest.approx({0: np.sqrt(0.5), 1: 1}, rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("model", "spread"),
+    [("affine", (300, 0.5)), ("homography", (300, 0.5)), ("affine", (300, 300, 0.5)), ("rigid", (300, 0.3, 0.3))],
+)
+def test_no_wrong_match_fixes_what_a_strip_of_true_ones_leaves_open(model, spread):
+    covered, size = 0, len(spread)
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        src, wrong = rng.normal(500, spread, (100, size)), rng.uniform(0, 1000, (2, 300, size))
+        pose = find_pose(np.r_[src, wrong[0]], np.r_[rng.normal(src + 30, 0.5), wrong[1]], model)
+        far = np.full((1, size), 900.0)
+        error = (pose.transform(far) - (far + 30))[0]
+        covered += error @ error < 25 * np.trace(pose.transform_covariance(far)[0])
+    assert covered >= 19
