@@ -37,9 +37,7 @@ from .score import energy_terms, rarity, save, tail_loss
 from .state import OUTLIER, Labelling, Stage, list_members, relabel, setup_of, with_labels
 
 _NUDGE = 1e-3  # sigmas of the posterior, over which an error is linear in the pose
-_LEAST_DOUBT = 2 * math.log(
-    BLUNDER / 2
-)  # with less, a true match that the pose has yet to see is seldom a blunder to it
+_LEAST_DOUBT = 2 * math.log(BLUNDER / 2)  # with less, the pose seldom takes a true match for a blunder
 
 
 @kernel
