@@ -13,7 +13,7 @@ from ..kernels.algebra import copy_rows, determinant, linear_part, log, uniform
 from ..kernels.blocks import load_members
 from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, MOST_DRAWS, NEAREST_MISS, ROUNDS, SHARPEST
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
+from ..kernels.records import BLOCK, LANES, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
 from .coherence import leaves_depth_free
 from .growth import grow, try_birth
@@ -106,7 +106,8 @@ def _best_draw(
         call_residuals(setup.residuals, fit.pose, dst_noise, src_noise, block)
         own_sample = int(minimal * -log(SHARPEST) * _BITS_A_NAT)  # which any draw fits
         best = _support(block, judges, reach) + own_sample
-    to_beat = best
+    to_beat, loaded = best, block.count
+    block.count = min(loaded, -(-judges // LANES) * LANES)
     for draw in range(draws):
         _pick(fit, 0, given, judges, len(pool), clock + (draw << 12))
         _pick(fit, given, minimal, 0, judges, clock + (draw << 12) + 2048)
@@ -119,6 +120,7 @@ def _best_draw(
                 copy_rows(fit.pose, cluster.pose)
     if best == to_beat:
         return 0
+    block.count = loaded
     call_residuals(setup.residuals, cluster.pose, dst_noise, src_noise, block)
     count, logs = 0, 0.0
     for i in range(len(pool)):
