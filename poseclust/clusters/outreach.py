@@ -212,10 +212,13 @@ def _exchange(stage: Stage, label: int, lost: Array, won: Array) -> None:
         relabel(stage, int(match), OUTLIER, 0.0)
     for match in won:
         relabel(stage, int(match), label, 0.0)
+    smooth, members = cluster.noise.smooth, stage.scratch.members[: list_members(stage, label)]
     make_plain(cluster.noise)
     cluster.noise.variance, cluster.noise.tail = cluster.noise.variance * FARTHEST_INLIER**2, GAUSSIAN
     cluster.changed = True
-    converge(stage, cluster, stage.scratch.members[: list_members(stage, label)], 1, 2 * ROUNDS)
+    converge(stage, cluster, members, 1, 2 * ROUNDS)
+    cluster.noise.smooth = smooth
+    converge(stage, cluster, members, 1, ROUNDS * smooth)
 
 
 @kernel
