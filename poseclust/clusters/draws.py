@@ -234,7 +234,7 @@ def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool
     copy_rows(cluster.frames, fit.frames)
     load_members(block, stage.points, fit.frames, pool, 0, 1)
     block.weighted = False
-    for draw in range(FEW_DRAWS // 8):  # most samples with two wrong matches have no solution
+    for draw in range(2 * ROUNDS):
         _pick(fit, 0, setup.minimal - 2, judges, len(pool), draw << 12)
         _pick(fit, setup.minimal - 2, setup.minimal, 0, judges, (draw << 12) + 2048)
         for index in range(call_solve(setup.solve, setup, fit)):

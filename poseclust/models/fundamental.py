@@ -3,9 +3,7 @@
 import math
 
 from ..kernels.algebra import (
-    ZERO,
     ZEROS,
-    Mat,
     add,
     add_outer,
     apply,
@@ -19,27 +17,14 @@ from ..kernels.algebra import (
     transpose,
     weakest_axis,
 )
-from ..kernels.jit import entry, kernel
+from ..kernels.jit import entry
 from ..kernels.polynomials import real_roots
 from ..kernels.records import Fit, Setup
 from . import homography, unary
 from .affine import propose_plane
 from .kinds.epipolar import Epipolar
 from .kinds.epipolar_equations import eight_point, null_space, row_as_matrix
-from .parts import across, homogeneous, load_planar, shift_directions, store_planar
-
-
-@kernel
-def _oriented(matrix: Mat, fit: Fit) -> bool:
-    """Whether all seven picks lie on like sides of the epipole along their lines, as points before both cameras do."""
-    adjugate = cofactors(matrix)  # each column is the epipole in dst, times a coordinate of the one in src
-    epipole, sides = ZERO, 0
-    for candidate in transpose(adjugate):
-        epipole = candidate if dot(candidate, candidate) > dot(epipole, epipole) else epipole
-    for pick in fit.picks[:7]:
-        line = apply(matrix, homogeneous(fit.block.src, pick))
-        sides += dot(cross(epipole, homogeneous(fit.block.dst, pick)), line) > 0
-    return sides % 7 == 0
+from .parts import across, load_planar, shift_directions, store_planar
 
 
 @entry
@@ -49,11 +34,9 @@ def solve(setup: Setup, fit: Fit) -> int:
     first, second, cubic = row_as_matrix(fit.equations[7]), row_as_matrix(fit.equations[8]), fit.roots[0]
     cubic[0], cubic[1] = inner(cofactors(first), first) / 3, inner(cofactors(first), second)
     cubic[2], cubic[3] = inner(cofactors(second), first), inner(cofactors(second), second) / 3
-    count = 0
-    for index in range(real_roots(fit.roots, 3)):
-        matrix = blend(first, second, fit.roots[-1, index])
-        store_planar(fit.solutions[count], matrix)
-        count += _oriented(matrix, fit)
+    count = real_roots(fit.roots, 3)
+    for index in range(count):
+        store_planar(fit.solutions[index], blend(first, second, fit.roots[-1, index]))
     return count
 
 
