@@ -197,7 +197,7 @@ def _complete(stage: Stage, state: Labelling, label: int, task: Task) -> None:
     """Look for a cluster's matches among the outliers that are left, and then for its class."""
     cluster: Cluster = stage.clusters[label]
     if leaves_depth_free(stage):
-        if task.seeding and task.active <= 2 * SAMPLE:
+        if task.seeding and task.active <= 2 * SAMPLE and not stage.setups[0].twin:  # known cameras leave only a twin
             annex_pieces(stage, state, label)
         if cluster.count:
             try_see_through(stage, state, label)
