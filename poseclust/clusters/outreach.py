@@ -168,7 +168,7 @@ def _set_levers_aside(points: Array, members: Array, levers: Array) -> int:
         offset = minus(column(points, SRC, match), origin)
         total, scatter = add(total, offset, 1.0), add_outer(scatter, offset, offset)
     scatter, centre = add_outer(scatter, total, times(total, -1 / size)), add(origin, total, 1 / size)
-    scatter = blend(scatter, IDENTITY, 1e-9 * trace(scatter))
+    scatter = blend(scatter, IDENTITY, 1e-6 * trace(scatter))  # its square outweighs rounding in the determinant
     adjugate = cofactors(scatter)
     most = max(1 / 4, MOST_LEVERAGE * 4 / size) * dot(scatter[0], adjugate[0])  # the mean is at most 4 / size
     for index in range(size):
