@@ -50,11 +50,11 @@ def test_nothing_outside_the_models_asks_which_class_it_has():
 
 def test_only_the_fast_path_imports_numbas_internals():
     importing = {
-        path.name
+        path.parent.name
         for path in _outside()
         if re.search(r"numba\.core(?! import (cgutils|event)\b)", path.read_text("utf-8"))
     }
-    assert importing == {"lean.py"}
+    assert importing == {"lean"}
 
 
 def test_every_part_has_a_layer():

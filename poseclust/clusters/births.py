@@ -10,7 +10,7 @@ from .coherence import leaves_depth_free
 from .growth import grow, try_birth
 from .refit import reset, restart
 from .score import set_variance
-from .state import Labelling, Stage, free_slot
+from .state import Stage, free_slot
 
 
 @kernel
@@ -66,9 +66,7 @@ def _begin(stage: Stage, cluster: Cluster, site_pose: Array, patch: Array, varia
 
 
 @kernel
-def _try_seed(
-    stage: Stage, state: Labelling, sites: Sites, rows: Array, seed: int, variance: float, lazy: bool, most: int
-) -> bool:
+def _try_seed(stage: Stage, sites: Sites, rows: Array, seed: int, variance: float, lazy: bool, most: int) -> bool:
     """From a patch of at most so many sites."""
     members, size, label, promise = stage.scratch.members, len(stage.labels), free_slot(stage), stage.scratch.promise
     count = _patch_around(stage, sites, rows, seed, most, members)
@@ -83,11 +81,11 @@ def _try_seed(
     count, fall = grow(stage, stage.clusters[label], count, horizon)
     for match in members[: 0 if len(rows) or most == BLOCK else count]:
         promise[match] = 0
-    return try_birth(stage, state, label, count * size / horizon, fall, lazy)
+    return try_birth(stage, label, count * size / horizon, fall, lazy)
 
 
 @kernel
-def seed_clusters(stage: Stage, state: Labelling, sites: Sites, rows: Array, variance: float, lazy: bool) -> int:
+def seed_clusters(stage: Stage, sites: Sites, rows: Array, variance: float, lazy: bool) -> int:
     """Try seeds among the outliers until several in a row fail. Returns how many succeeded."""
     promise = stage.scratch.promise[: len(sites.visit)]
     _rate_seeds(stage, sites, rows, promise)
@@ -102,6 +100,6 @@ def seed_clusters(stage: Stage, state: Labelling, sites: Sites, rows: Array, var
         # Where depth is free, only depth fixes a pose, so it starts from more: from all at first, though some be wrong.
         most = (2 * PATCH if failures else BLOCK) if leaves_depth_free(stage) else PATCH
         failures += 1
-        if _try_seed(stage, state, sites, rows, seed, variance, lazy, most):
+        if _try_seed(stage, sites, rows, seed, variance, lazy, most):
             born, failures = born + 1, 0
     return born

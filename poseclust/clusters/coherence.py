@@ -39,7 +39,7 @@ def hold_shares(stage: Stage) -> int:
 @inlined
 def nearby_share(stage: Stage, match: int, label: int) -> tuple[float, float]:
     """The label's share of all inliers like this match, and of the nearby ones if there are any."""
-    same, inliers, share = 0, 0, stage.clusters[np.uint64(label)].shares[stage.groups[match]]
+    same, inliers, share = 0, 0, stage.clusters[label].shares[stage.groups[match]]
     for rank in range(NEARBY):
         other = stage.nearby.matches[match, rank]
         theirs = stage.labels[other] * (other != match)
@@ -60,14 +60,14 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
 
     A surface is opaque, so its nearby points stay near. Wrong matches along a row of windows do not.
     """
-    cluster: Cluster = stage.clusters[np.uint64(label)]
+    cluster: Cluster = stage.clusters[label]
     gaps, same, alike = stage.nearby.gaps, 0, 0
     for rank in range(NEARBY):
         other = stage.nearby.matches[match, rank]
         own = (stage.labels[other] == label) & (other != match)
         near = gaps[match, 1, rank] < cluster.stretch * gaps[match, 0, rank] + cluster.slack
         same, alike = same + own, alike + (own & near)
-    return _LAYER_COSTS[int(cluster.see_through), np.uint64(same), np.uint64(alike)] if same else cluster.solitude
+    return _LAYER_COSTS[int(cluster.see_through), same, alike] if same else cluster.solitude
 
 
 @kernel
@@ -89,7 +89,7 @@ def opacity_cost(stage: Stage, label: int) -> float:
     return saving
 
 
-@kernel
+@inlined
 def leaves_depth_free(stage: Stage) -> bool:
     return stage.setups[0].constraints < stage.setups[0].dst_dimension
 

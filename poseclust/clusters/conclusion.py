@@ -1,6 +1,7 @@
 """What is read from the clusters that the moves have left: labels, posteriors and probabilities."""
 
 import math
+from typing import NamedTuple
 
 from ..bayes.correlation import allow_for_correlation
 from ..bayes.frames import frame_matches
@@ -9,19 +10,24 @@ from ..bayes.noise import GAUSSIAN
 from ..bayes.smooth import learn_smooth
 from ..bayes.summary import summarise, widening
 from ..bayes.update import solve
-from ..field.graph import Nearby
-from ..field.sites import Sites
 from ..kernels.algebra import column, copy_rows, dot
 from ..kernels.blocks import load_members
 from ..kernels.constants import CERTAINTY, FEW_MATCHES
-from ..kernels.jit import entry, kernel
+from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Posterior
 from ..models.contract import call_chart, call_residuals
 from .chance import log_odds
 from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
 from .score import border_cost, energy_terms, hold_priors, inlier_gains, save, skirt_reach, survey
 from .skirt import miss_density
-from .state import OUTLIER, Labelling, Scratch, Stage, list_members, new_borders, present, relabel, setup_of
+from .state import OUTLIER, Stage, list_members, new_borders, relabel, setup_of
+
+
+class Reading(NamedTuple):
+    chosen: Array  # slots
+    limit: float  # the threshold, squared
+    posteriors: Array
+    odds: Array  # (3, matches)
 
 
 @kernel
@@ -72,13 +78,9 @@ def _trim(stage: Stage, cluster: Cluster, members: Array, limit: float) -> None:
                 relabel(stage, int(members[first + i]), OUTLIER, 0.0)
 
 
-@entry
-def conclude(
-    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Nearby, state: Labelling, scratch: Scratch,
-    chosen: Array, limit: float, posteriors: Array,
-) -> None:  # fmt: skip
+@kernel
+def conclude(stage: Stage, chosen: Array, limit: float, posteriors: Array) -> None:
     """Fill a posterior for each of the `chosen` clusters. A finite `limit` then trims their labels, odds and E."""
-    stage = Stage(setups, fits[0], state.tallies[0], points, scratch, *present(sites, nearby, state))
     for rank in range(len(chosen)):
         members = stage.scratch.members[: list_members(stage, chosen[rank])]
         _posterior(stage, stage.clusters[chosen[rank]], members, posteriors[rank])
@@ -87,21 +89,18 @@ def conclude(
     if limit < math.inf:
         for label in chosen:
             # The noise is cut off too, so its density within the limit rises by the share that was lost.
-            kept, before = stage.clusters[label].count, state.clusters[1, label].count
+            kept, before = stage.clusters[label].count, stage.state.clusters[1, label].count
             stage.clusters[label].log_odds = log_odds(stage, label) + kept * math.log(before / max(kept, 1))
-        save(stage, state, energy_terms(stage))
+        save(stage, energy_terms(stage))
 
 
-@entry
-def label_probabilities(
-    setups: Array, fits: Array, points: Array, sites: Sites, nearby: Nearby, state: Labelling, scratch: Scratch,
-    chosen: Array, limit: float, own: Array, wrong: Array, total: Array,
-) -> None:  # fmt: skip
+@kernel
+def sum_label_odds(stage: Stage, chosen: Array, limit: float, sums: Array) -> None:
     """Sum each match's odds, given its neighbours' labels: as an inlier of its own cluster, as wrong, and in all.
 
-    `own` comes as zeros, and the other two as ones.
+    The first row of `sums` comes as zeros, and the other two as ones.
     """
-    stage = Stage(setups, fits[0], state.tallies[0], points, scratch, *present(sites, nearby, state))
+    own, wrong, total, scratch = sums[0], sums[1], sums[2], stage.scratch
     block, labels = stage.fit.block, stage.labels
     hold_priors(stage, 0.0)
     hold_shares(stage)
@@ -111,7 +110,7 @@ def label_probabilities(
         count = survey(stage, cluster, len(labels), 0.0, skirt_reach(setup, cluster) * math.exp(CERTAINTY))
         inlier_gains(stage, cluster, count)
         for first in range(0, count if limit < math.inf else 0, BLOCK):
-            loaded = load_members(block, points, cluster.frames, scratch.near[:count], first, 1)
+            loaded = load_members(block, stage.points, cluster.frames, scratch.near[:count], first, 1)
             call_residuals(setup.residuals, cluster.pose, 1.0, 0.0, block)
             for i in range(loaded):
                 if _squared_distance(cluster, block, i) > limit:

@@ -31,7 +31,7 @@ from ..kernels.constants import SLABS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, SRC, Block, Cluster, Setup
 from .pieces import try_parting
-from .state import Labelling, Stage, list_members, setup_of
+from .state import Stage, list_members, setup_of
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
@@ -93,7 +93,7 @@ def _best_cut(setup: Setup, block: Block, least_share: float) -> tuple[float, Ve
 
 
 @kernel
-def try_cut(stage: Stage, state: Labelling, label: int) -> bool:
+def try_cut(stage: Stage, label: int) -> bool:
     """If a sample shows that the cut alone gains a third of the cost of a pose. Settling may make up the rest."""
     cluster: Cluster = stage.clusters[label]
     setup, block = setup_of(stage, cluster), stage.fit.block
@@ -110,4 +110,4 @@ def try_cut(stage: Stage, state: Labelling, label: int) -> bool:
     for match in members:
         piece[size] = match
         size += dot(minus(column(stage.points, SRC, int(match)), centre), normal) > position * cluster.frames[0, 3]
-    return try_parting(stage, state, piece[:size], label)
+    return try_parting(stage, piece[:size], label)

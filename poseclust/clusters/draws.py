@@ -23,9 +23,7 @@ from .score import set_variance, surplus
 from .state import (
     COHERENT,
     OUTLIER,
-    Labelling,
     Stage,
-    copy_state,
     fewest_wanted,
     free_slot,
     hand_over,
@@ -33,6 +31,7 @@ from .state import (
     setup_of,
     strongest_outliers,
     thinned,
+    undo,
     variance_of,
     with_labels,
 )
@@ -141,9 +140,9 @@ def _hand_of(setup: Setup, pose: Array) -> float:
 
 
 @kernel
-def _grown(stage: Stage, state: Labelling, label: int, count: int, lazy: bool) -> bool:
+def _grown(stage: Stage, label: int, count: int, lazy: bool) -> bool:
     count, fall = grow(stage, stage.clusters[label], count, len(stage.labels)) if count else (0, -math.inf)
-    return try_birth(stage, state, label, float(count), fall, lazy)
+    return try_birth(stage, label, float(count), fall, lazy)
 
 
 @kernel
@@ -152,7 +151,7 @@ def _clock(stage: Stage, turn: int) -> int:
 
 
 @kernel
-def draw_from_outliers(stage: Stage, state: Labelling, lazy: bool, most: int) -> int:
+def draw_from_outliers(stage: Stage, lazy: bool, most: int) -> int:
     """Look among the outliers for poses, with up to `most` draws each. Returns how many."""
     minimal, pool, born, spent = stage.setups[0].minimal, stage.scratch.others, 0, 0
     while True:
@@ -172,13 +171,13 @@ def draw_from_outliers(stage: Stage, state: Labelling, lazy: bool, most: int) ->
         draws = min(max(spent, FEW_DRAWS // 8), 8 * FEW_DRAWS)
         count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, _clock(stage, spent), 0)
         spent += draws
-        if _grown(stage, state, label, count, lazy):
+        if _grown(stage, label, count, lazy):
             born, spent, most = born + 1, 0, min(most, FEW_DRAWS)
     return born
 
 
 @kernel
-def draw_majority(stage: Stage, state: Labelling) -> bool:
+def draw_majority(stage: Stage) -> bool:
     """Look for the pose that the caller vouches for. Any majority has its credit, so all the draws come before any."""
     setup, pool, label = stage.setups[0], stage.scratch.others, free_slot(stage)
     size = thinned(pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)], BLOCK, pool)
@@ -187,11 +186,11 @@ def draw_majority(stage: Stage, state: Labelling) -> bool:
     draws = int(min(2 * draws_needed(setup.minimal, float(setup.majority), size), MOST_DRAWS))
     reach = NEAREST_MISS**2 * setup.known_variance
     count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, _clock(stage, 0), 0)
-    return _grown(stage, state, label, count, False)
+    return _grown(stage, label, count, False)
 
 
 @kernel
-def draw_from_inside(stage: Stage, state: Labelling, parent: int) -> bool:
+def draw_from_inside(stage: Stage, parent: int) -> bool:
     """Look for a pose with under half the noise among a cluster's inliers, which may be a blend or hold a blunder."""
     cluster: Cluster = stage.clusters[parent]
     pool, label = stage.scratch.others, free_slot(stage)
@@ -203,11 +202,11 @@ def draw_from_inside(stage: Stage, state: Labelling, parent: int) -> bool:
     count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, _clock(stage, -parent), parent)
     trial: Cluster = stage.clusters[label]
     count, fall = grow(stage, trial, count, len(stage.labels)) if count else (0, -math.inf)
-    return 4 * variance_of(trial) < variance_of(cluster) and try_birth(stage, state, label, float(count), fall, False)
+    return 4 * variance_of(trial) < variance_of(cluster) and try_birth(stage, label, float(count), fall, False)
 
 
 @kernel
-def try_restart(stage: Stage, state: Labelling, label: int, turn: int) -> None:
+def try_restart(stage: Stage, label: int, turn: int) -> None:
     """Refit the inliers from the best of a few drawn poses. Heavy tails and free depth leave several minima."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
@@ -224,7 +223,7 @@ def try_restart(stage: Stage, state: Labelling, label: int, turn: int) -> None:
         return
     if surplus(stage, trial, pool[:size]) * count / size > -trial.cost / 2:
         take_fit(cluster, trial)
-        judge(stage, state, cluster.cost)
+        judge(stage, cluster.cost)
 
 
 @kernel
@@ -249,7 +248,7 @@ def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool
 
 
 @kernel
-def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
+def draw_with_outliers(stage: Stage, label: int) -> bool:
     """Replace a pose that its inliers may leave open by one through them and two outliers, as in plane and parallax."""
     pool, minimal, spare = stage.scratch.others, stage.setups[0].minimal, stage.clusters[-1]
     judges = thinned(pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)], 3 * BLOCK // 4, pool)
@@ -262,14 +261,14 @@ def draw_with_outliers(stage: Stage, state: Labelling, label: int) -> bool:
         return False
     hand_over(stage, label, OUTLIER)
     stage.clusters[label] = stage.clusters[-1]
-    if _grown(stage, state, label, count, False):
+    if _grown(stage, label, count, False):
         return True
-    copy_state(state, 1, 0)
+    undo(stage)
     return False
 
 
 @kernel
-def draw_with_piece(stage: Stage, state: Labelling, label: int, piece: Array) -> None:
+def draw_with_piece(stage: Stage, label: int, piece: Array) -> None:
     """Turn a pose to take in these outliers. It starts from its coherent inliers, as the others may hold it."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
@@ -290,4 +289,4 @@ def draw_with_piece(stage: Stage, state: Labelling, label: int, piece: Array) ->
         take_fit(cluster, trial)
         set_variance(stage.setups[0], cluster, trial.noise.variance, stage.points.shape[1])
         claim(stage, label, float(len(piece)))  # before any refit, which would turn it back
-        judge(stage, state, cluster.cost)
+        judge(stage, cluster.cost)

@@ -10,7 +10,7 @@ from .coherence import label_cost
 from .refit import COLLAPSED, refit
 from .relabelling import claim, judge
 from .score import credit, inlier_gains, log_choose, survey
-from .state import Labelling, Stage, fewest_wanted, outliers, setup_of, variance_of
+from .state import Stage, fewest_wanted, outliers, setup_of, variance_of
 
 
 @kernel
@@ -58,7 +58,7 @@ def _matters(stage: Stage, cluster: Cluster, promised: float, fall: float, lazy:
 
 
 @kernel
-def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall: float, lazy: bool) -> bool:
+def try_birth(stage: Stage, label: int, promised: float, fall: float, lazy: bool) -> bool:
     """Let a grown cluster claim its matches, and keep it if E falls. Settling may make up half of its cost."""
     if not (fall > -stage.clusters[label].cost / 2 and _matters(stage, stage.clusters[label], promised, fall, lazy)):
         return False
@@ -66,4 +66,4 @@ def try_birth(stage: Stage, state: Labelling, label: int, promised: float, fall:
     stage.tally.slots = max(stage.tally.slots, label + 1)
     claim(stage, label, promised)
     label_cost(stage)
-    return judge(stage, state, math.inf) and cluster.count > 0
+    return judge(stage, math.inf) and cluster.count > 0

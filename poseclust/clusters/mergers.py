@@ -15,13 +15,12 @@ from .refit import converge, enter, refit_loosely, start_afresh, take_fit
 from .relabelling import claim, converge_all, judge, rescore, settle
 from .score import energy_terms, save, surplus
 from .state import (
-    Labelling,
     Stage,
-    copy_state,
     hand_over,
     list_members,
     setup_of,
     thinned,
+    undo,
     variance_of,
 )
 
@@ -53,22 +52,22 @@ def _allowance(stage: Stage, merged: Cluster) -> float:
 
 
 @kernel
-def _fit_lost(stage: Stage, state: Labelling, label: int) -> float:
+def _fit_lost(stage: Stage, label: int) -> float:
     """How much less a cluster's inliers gain than in the saved state.
 
     Layers of one body lose nothing by sharing a pose. Those of a repeated pattern lose the relief that they show.
     """
     cluster: Cluster = stage.clusters[label]
-    cluster.noise.tail, lost = state.clusters[1, label].noise.tail, 0.0
+    cluster.noise.tail, lost = stage.state.clusters[1, label].noise.tail, 0.0
     converge(stage, cluster, stage.scratch.members[: list_members(stage, label)], 1, ROUNDS)
     rescore(stage, label)
     for match in stage.scratch.members[: list_members(stage, label)]:
-        lost += state.gains[1, match] - stage.gains[match]
+        lost += stage.state.gains[1, match] - stage.gains[match]
     return lost
 
 
 @kernel
-def _try_joining(stage: Stage, state: Labelling, label: int, other: int, remote: bool) -> bool:
+def _try_joining(stage: Stage, label: int, other: int, remote: bool) -> bool:
     """One pose that holds nearly all of both, with smooth misfit if it needs that. It is first tried on a sample.
 
     If their poses are `remote`, each may be open where the other lies, as those of two clumps or strips are.
@@ -100,21 +99,21 @@ def _try_joining(stage: Stage, state: Labelling, label: int, other: int, remote:
         heir.tested_at = both if leaves_depth_free(stage) else 0
         converge(stage, heir, members, 1, 2 * ROUNDS)
         if leaves_depth_free(stage) and 2 * opacity_cost(stage, larger) > heir.cost:
-            heir.see_through = _fit_lost(stage, state, larger) < heir.cost
+            heir.see_through = _fit_lost(stage, larger) < heir.cost
         goal = stage.tally.energy + feigned + _allowance(stage, heir)
         terms = settle(stage, ROUNDS, goal, heir.cost)
         # Two that paid for no common border are no parts of one surface, though smooth terms can bridge the gap.
         apart = terms[1] > stage.tally.pair_energy - border and not leaves_depth_free(stage)
         if total(terms) < (stage.tally.energy + feigned if apart else goal) and both - heir.count <= 2 + both // 50:
-            save(stage, state, terms)
-            converge_all(stage, state)
+            save(stage, terms)
+            converge_all(stage)
             return True
-        copy_state(state, 1, 0)
+        undo(stage)
     return False
 
 
 @kernel
-def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
+def try_deletion(stage: Stage, label: int) -> bool:
     """Share the cluster's matches out among the others that come near them.
 
     It is no pose of its own unless it beats theirs, as they stand, by more than a search among their residuals
@@ -148,17 +147,17 @@ def try_deletion(stage: Stage, state: Labelling, label: int) -> bool:
                 claim(stage, other, 0.0)  # now with the band of its new near misses
     terms = energy_terms(stage)
     if total(terms) < stage.tally.energy + luck:
-        save(stage, state, terms)
-        converge_all(stage, state)
+        save(stage, terms)
+        converge_all(stage)
     elif core:
-        judge(stage, state, math.inf)
+        judge(stage, math.inf)
     else:
-        copy_state(state, 1, 0)
+        undo(stage)
     return not cluster.count
 
 
 @kernel
-def try_merger(stage: Stage, state: Labelling, label: int) -> bool:
+def try_merger(stage: Stage, label: int) -> bool:
     """With the larger cluster whose pose comes nearest to its matches."""
     cluster: Cluster = stage.clusters[label]
     members, nearest = stage.scratch.members[: list_members(stage, label)], 0
@@ -170,4 +169,4 @@ def try_merger(stage: Stage, state: Labelling, label: int) -> bool:
                 nearest, least = other, remoteness
     changed = nearest > 0 and (_unmatched(cluster) or _unmatched(stage.clusters[nearest]))
     remote = least > math.log(FARTHEST_INLIER**2) and not leaves_depth_free(stage)
-    return changed and _try_joining(stage, state, label, nearest, remote)
+    return changed and _try_joining(stage, label, nearest, remote)

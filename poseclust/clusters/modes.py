@@ -11,7 +11,7 @@ from ..kernels.records import BLOCK, Array, Block, Cluster
 from .pieces import try_parting
 from .refit import refit_plainly
 from .relabelling import claim, judge
-from .state import Labelling, Stage, list_members, relabel, setup_of
+from .state import Stage, list_members, relabel, setup_of
 
 
 @kernel
@@ -48,7 +48,7 @@ def _two_means(block: Block, count: int) -> tuple[Vec, float, float, float]:
 
 
 @kernel
-def try_modes(stage: Stage, state: Labelling, label: int) -> bool:
+def try_modes(stage: Stage, label: int) -> bool:
     """Make the smaller mode a cluster, or else near misses, if tighter noise pays for the labels."""
     cluster: Cluster = stage.clusters[label]
     block, constraints = stage.fit.block, setup_of(stage, cluster).constraints
@@ -66,10 +66,10 @@ def try_modes(stage: Stage, state: Labelling, label: int) -> bool:
         for i in range(_load_errors(stage, cluster, members, first, 1)):
             piece[size] = members[first + i]
             size += (dot(column(block.error, 0, i), normal) > position) == (share < 0.5)
-    if try_parting(stage, state, piece[:size], label):
+    if try_parting(stage, piece[:size], label):
         return True
     for match in piece[:size]:
         relabel(stage, int(match), -label, 0.0)
     refit_plainly(stage, cluster, stage.scratch.members[: list_members(stage, label)])
     claim(stage, label, 0.0)
-    return judge(stage, state, math.inf)
+    return judge(stage, math.inf)

@@ -6,10 +6,9 @@ Misfit comes last because it would hide a crease from the splits.
 import math
 from typing import NamedTuple
 
-from ..field.graph import Nearby
 from ..field.sites import Sites
 from ..kernels.constants import COARSER, COHERENT_EDGES, ROUNDS, SAMPLE, SETTLED
-from ..kernels.jit import entry, kernel
+from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from .births import seed_clusters
 from .chance import log_odds
@@ -43,8 +42,6 @@ from .state import (
     ISOLATED,
     OUTLIER,
     UNVISITED,
-    Labelling,
-    Scratch,
     Stage,
     count_in,
     empty,
@@ -52,22 +49,23 @@ from .state import (
     hand_over,
     list_members,
     new_borders,
-    present,
     setup_of,
 )
 
 
 class Task(NamedTuple):
     active: int  # matches to label
-    variance: float  # of the field that the seeds come from
+    seeds: Sites  # the field that new clusters start from
+    rows: Array  # the matches that are its sites; empty if those are the first ones
+    variance: float  # of that field
     seeding: bool
     draws: int  # the most to spend on one pose among the outliers
     lazy: bool  # poses much weaker than the best are of no interest
 
 
 @kernel
-def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> None:
-    """Count everything afresh on this field's graph, and bring in any matches that have become active."""
+def _take_field(stage: Stage, grown: bool) -> None:
+    """Count everything afresh on the field's graph, and bring in any matches that have become active."""
     tally, labels = stage.tally, stage.labels
     tally.slots, tally.borders, tally.misses, tally.moves = max(tally.slots, 1), 0, 0, 0
     for group in range(GROUPS):
@@ -76,10 +74,10 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
         empty(stage.clusters[label])
     for match in range(len(labels)):
         group = int(UNVISITED)
-        if match < len(sites.visit):
+        if match < len(stage.strengths):
             joined = 0
-            for edge in range(sites.starts[match], sites.starts[match + 1]):
-                joined += sites.bonds[edge] > 0
+            for edge in range(stage.starts[match], stage.starts[match + 1]):
+                joined += stage.bonds[edge] > 0
             group = COHERENT if joined >= COHERENT_EDGES else ISOLATED
             if labels[match] > 0 and tally.slots > 2:
                 tally.borders -= new_borders(stage, match, OUTLIER)
@@ -92,8 +90,8 @@ def _take_field(stage: Stage, state: Labelling, sites: Sites, grown: bool) -> No
         stage.clusters[label].compared_at *= not tally.borders  # which may now decide a merger
         if stage.clusters[label].count and (grown or tally.borders):
             claim(stage, label, stage.clusters[label].count * grown * 1.0)
-    save(stage, state, settle(stage, 1, math.inf, 0.0))
-    converge_all(stage, state)
+    save(stage, settle(stage, 1, math.inf, 0.0))
+    converge_all(stage)
 
 
 @kernel
@@ -107,42 +105,42 @@ def _untested(cluster: Cluster) -> bool:
 
 
 @kernel
-def _improve(stage: Stage, state: Labelling, label: int) -> bool:
+def _improve(stage: Stage, label: int) -> bool:
     """Try the moves that make one cluster better, then those that make two of it. True if it is worth another go."""
     cluster: Cluster = stage.clusters[label]
     setup, before = setup_of(stage, cluster), stage.tally.energy
     if setup.twin:
-        try_twin(stage, state, label)
+        try_twin(stage, label)
     if cluster.count and setup.learns_src_share and not setup.known_variance:
-        try_src_share(stage, state, label)
+        try_src_share(stage, label)
     free = leaves_depth_free(stage)
     if cluster.count and free:
-        draw_with_outliers(stage, state, label)
+        draw_with_outliers(stage, label)
     if cluster.count and free:
-        try_surfaces(stage, state, label)
+        try_surfaces(stage, label)
     for turn in range(ROUNDS * free):
-        try_restart(stage, state, label, turn)
+        try_restart(stage, label, turn)
     few = cluster.count < 4 * setup.freedom
-    if cluster.count and few and try_without_worst(stage, state, label):
+    if cluster.count and few and try_without_worst(stage, label):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and not free and try_cut(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and not free and try_cut(stage, label):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and (try_modes(stage, state, label) or try_core(stage, state, label)):
+    if 0 < cluster.count <= 2 * SAMPLE and (try_modes(stage, label) or try_core(stage, label)):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and (few or not free) and draw_from_inside(stage, state, label):
+    if 0 < cluster.count <= 2 * SAMPLE and (few or not free) and draw_from_inside(stage, label):
         return True
     if 0 < cluster.count <= BLOCK // 2 and not free:  # among more matches, heavy tails leave one minimum
-        try_restart(stage, state, label, 0)
+        try_restart(stage, label, 0)
     return stage.tally.energy < before - cluster.cost
 
 
 @kernel
-def _mark_tested(stage: Stage, state: Labelling, label: int) -> None:
-    stage.clusters[label].tested_at = state.clusters[1, label].tested_at = stage.clusters[label].count
+def _mark_tested(stage: Stage, label: int) -> None:
+    stage.clusters[label].tested_at = stage.state.clusters[1, label].tested_at = stage.clusters[label].count
 
 
 @kernel
-def _shape(stage: Stage, state: Labelling, lazy: bool) -> bool:
+def _shape(stage: Stage, lazy: bool) -> bool:
     """Improve each cluster that has not been tested as it stands. Returns whether any changed."""
     changed = False
     for _ in range(ROUNDS):
@@ -150,8 +148,8 @@ def _shape(stage: Stage, state: Labelling, lazy: bool) -> bool:
         while label < stage.tally.slots:
             if _untested(stage.clusters[label]) and stage.clusters[label].count >= fewest_wanted(stage, lazy):
                 for _ in range(ROUNDS):
-                    if not (stage.clusters[label].count and _improve(stage, state, label)):
-                        _mark_tested(stage, state, label)
+                    if not (stage.clusters[label].count and _improve(stage, label)):
+                        _mark_tested(stage, label)
                         break
                     calm, changed = False, True
             label += 1
@@ -161,52 +159,52 @@ def _shape(stage: Stage, state: Labelling, lazy: bool) -> bool:
 
 
 @kernel
-def _simplify(stage: Stage, state: Labelling) -> bool:
+def _simplify(stage: Stage) -> bool:
     """Let clusters bend, merge or be shared out. Returns whether there are fewer."""
     for label in range(1, stage.tally.slots):
         if stage.clusters[label].count and not stage.clusters[label].noise.smooth and shows_pattern(stage, label):
-            try_smooth(stage, state, label)
+            try_smooth(stage, label)
         if stage.clusters[label].count and stage.clusters[label].count != stage.clusters[label].compared_at:
-            try_direction(stage, state, label)
+            try_direction(stage, label)
     fewer = False
     for _ in range(ROUNDS if stage.tally.slots > 2 else 0):
         calm = True
         for label in range(stage.tally.slots - 1, 0, -1):
-            if stage.clusters[label].count and (try_deletion(stage, state, label) or try_merger(stage, state, label)):
+            if stage.clusters[label].count and (try_deletion(stage, label) or try_merger(stage, label)):
                 calm, fewer = False, True
         if calm:
             break
     for label in range(1, stage.tally.slots):
         cluster: Cluster = stage.clusters[label]
         if cluster.count != cluster.compared_at and COARSER * cluster.misses > cluster.count > 0:
-            try_near_misses(stage, state, label)
-        stage.clusters[label].compared_at = state.clusters[1, label].compared_at = stage.clusters[label].count
+            try_near_misses(stage, label)
+        stage.clusters[label].compared_at = stage.state.clusters[1, label].compared_at = stage.clusters[label].count
     return fewer
 
 
 @kernel
-def _favour_splits(stage: Stage, state: Labelling, splitting: bool) -> None:
+def _favour_splits(stage: Stage, splitting: bool) -> None:
     """One cut through three planes may gain too little until the next. Mergers undo those that E does not bear out."""
     if splitting != stage.tally.splitting:
         stage.tally.splitting = splitting
-        save(stage, state, energy_terms(stage))
+        save(stage, energy_terms(stage))
 
 
 @kernel
-def _complete(stage: Stage, state: Labelling, label: int, task: Task) -> None:
+def _complete(stage: Stage, label: int, task: Task) -> None:
     """Look for a cluster's matches among the outliers that are left, and then for its class."""
     cluster: Cluster = stage.clusters[label]
     if leaves_depth_free(stage):
         if task.seeding and task.active <= 2 * SAMPLE and not stage.setups[0].twin:  # known cameras leave only a twin
-            annex_pieces(stage, state, label)
+            annex_pieces(stage, label)
         if cluster.count:
-            try_see_through(stage, state, label)
+            try_see_through(stage, label)
     elif task.active >= min(stage.points.shape[1], SAMPLE):
         for _ in range(ROUNDS):
-            if not (cluster.count and try_outreach(stage, state, label)):
+            if not (cluster.count and try_outreach(stage, label)):
                 break
     if cluster.count and len(stage.setups) > 1:
-        try_narrower(stage, state, label)
+        try_narrower(stage, label)
     cluster.changed |= stage.tally.slots > 2
 
 
@@ -227,7 +225,7 @@ def _bound_influence(stage: Stage) -> None:
 
 
 @kernel
-def _drop_chance(stage: Stage, state: Labelling) -> None:
+def _drop_chance(stage: Stage) -> None:
     """Give each cluster its odds against chance, given the others, and drop those that have none."""
     dropping = True
     while dropping:
@@ -238,43 +236,35 @@ def _drop_chance(stage: Stage, state: Labelling) -> None:
                 if not stage.clusters[label].log_odds > 0:
                     hand_over(stage, label, OUTLIER)
                     dropping = True
-    save(stage, state, energy_terms(stage))
+    save(stage, energy_terms(stage))
 
 
-@entry
-def move_clusters(
-    setups: Array, fits: Array, points: Array, graph: Sites, nearby: Nearby, seeds: Sites, rows: Array,
-    state: Labelling, scratch: Scratch, task: Task,
-) -> int:  # fmt: skip
-    """Lower E on the field `graph`, starting from the present labels. Returns the number of slots in use.
-
-    New clusters start from the field `seeds`, whose sites are the matches `rows`, or the first ones if that is empty.
-    """
-    grown, state.tallies[0].active = task.active > state.tallies[0].active, task.active
-    stage = Stage(setups, fits[0], state.tallies[0], points, scratch, *present(graph, nearby, state))
-    _take_field(stage, state, graph, grown)
+@kernel
+def move_clusters(stage: Stage, task: Task) -> None:
+    """Lower E, starting from the present labels."""
+    grown, stage.tally.active = task.active > stage.tally.active, task.active
+    _take_field(stage, grown)
     if stage.setups[0].majority:
-        draw_majority(stage, state)
+        draw_majority(stage)
     for turn in range(ROUNDS if task.seeding else 0):  # each change leaves matches and seeds for another turn
-        born = seed_clusters(stage, state, seeds, rows, task.variance, task.lazy)
-        born += 0 if turn else draw_from_outliers(stage, state, task.lazy, task.draws)
-        _favour_splits(stage, state, turn == 0 and not leaves_depth_free(stage))
-        changed = _shape(stage, state, task.lazy)
-        _favour_splits(stage, state, False)
+        born = seed_clusters(stage, task.seeds, task.rows, task.variance, task.lazy)
+        born += 0 if turn else draw_from_outliers(stage, task.lazy, task.draws)
+        _favour_splits(stage, turn == 0 and not leaves_depth_free(stage))
+        changed = _shape(stage, task.lazy)
+        _favour_splits(stage, False)
         if changed or born or not turn:
             if stage.tally.borders:
-                try_new_borders(stage, state)
-            changed |= regroup_pieces(stage, state)
-            changed |= _simplify(stage, state)
+                try_new_borders(stage)
+            changed |= regroup_pieces(stage)
+            changed |= _simplify(stage)
         if not changed:
             break
     if not task.seeding:
-        _simplify(stage, state)
+        _simplify(stage)
     for label in range(1, stage.tally.slots):
         if stage.clusters[label].count:
-            _complete(stage, state, label, task)
-    converge_all(stage, state)
+            _complete(stage, label, task)
+    converge_all(stage)
     if leaves_depth_free(stage):
         _bound_influence(stage)
-    _drop_chance(stage, state)
-    return stage.tally.slots
+    _drop_chance(stage)

@@ -34,7 +34,7 @@ from ..models.contract import call_chart, call_residuals
 from .refit import converge, enter
 from .relabelling import claim, judge
 from .score import energy_terms, rarity, save, tail_loss
-from .state import OUTLIER, Labelling, Stage, list_members, relabel, setup_of, with_labels
+from .state import OUTLIER, Stage, list_members, relabel, setup_of, with_labels
 
 _NUDGE = 1e-3  # sigmas of the posterior, over which an error is linear in the pose
 _LEAST_DOUBT = 2 * math.log(BLUNDER / 2)  # with less, the pose seldom takes a true match for a blunder
@@ -222,7 +222,7 @@ def _exchange(stage: Stage, label: int, lost: Array, won: Array) -> None:
 
 
 @kernel
-def try_outreach(stage: Stage, state: Labelling, label: int) -> bool:
+def try_outreach(stage: Stage, label: int) -> bool:
     """Refit with the outliers that the posterior best predicts, in place of any inliers that hold the pose alone."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
@@ -245,7 +245,7 @@ def try_outreach(stage: Stage, state: Labelling, label: int) -> bool:
         return False
     _exchange(stage, label, pool[:levers], chosen)
     if fresh:
-        return judge(stage, state, math.inf)
+        return judge(stage, math.inf)
     claim(stage, label, 0.0)
-    save(stage, state, energy_terms(stage))  # E rises, since it credits a lever with a fit that any rival would have
+    save(stage, energy_terms(stage))  # E rises, since it credits a lever with a fit that any rival would have
     return True

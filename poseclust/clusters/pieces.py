@@ -17,9 +17,7 @@ from .relabelling import claim, judge, rescore
 from .score import border_cost, energy_terms
 from .state import (
     OUTLIER,
-    Labelling,
     Stage,
-    copy_state,
     empty,
     free_slot,
     hand_over,
@@ -27,6 +25,7 @@ from .state import (
     new_borders,
     outliers,
     relabel,
+    undo,
 )
 
 
@@ -46,7 +45,7 @@ def _refit_part(stage: Stage, label: int, afresh: bool) -> None:
 
 
 @kernel
-def _try_giving(stage: Stage, state: Labelling, piece: Array, label: int) -> bool:
+def _try_giving(stage: Stage, piece: Array, label: int) -> bool:
     """Give the piece's inliers to a cluster, and refit all that gain or lose by it."""
     tally, hope, newborn = stage.tally, stage.clusters[label].cost / 2, not stage.clusters[label].count
     for match in piece:
@@ -56,17 +55,17 @@ def _try_giving(stage: Stage, state: Labelling, piece: Array, label: int) -> boo
     if newborn and stage.clusters[label].count and leaves_depth_free(stage):
         claim(stage, label, float(stage.clusters[label].count))  # depth breaks a body into several pieces
     for other in range(1, tally.slots):
-        before = state.clusters[1, other].count
+        before = stage.state.clusters[1, other].count
         if other != label and stage.clusters[other].count != before:
             _refit_part(stage, other, 3 * stage.clusters[other].count < 2 * before)
     if total(energy_terms(stage)) < tally.energy + hope:
-        return judge(stage, state, hope)
-    copy_state(state, 1, 0)
+        return judge(stage, hope)
+    undo(stage)
     return False
 
 
 @kernel
-def try_parting(stage: Stage, state: Labelling, piece: Array, parent: int) -> bool:
+def try_parting(stage: Stage, piece: Array, parent: int) -> bool:
     """Make a new cluster of a part of one."""
     label = free_slot(stage)
     if not label:
@@ -75,7 +74,7 @@ def try_parting(stage: Stage, state: Labelling, piece: Array, parent: int) -> bo
     cluster: Cluster = stage.clusters[label]
     empty(cluster)
     cluster.tested_at, cluster.compared_at, cluster.noise.smooth = 0, 0, False
-    return _try_giving(stage, state, piece, label)
+    return _try_giving(stage, piece, label)
 
 
 @kernel
@@ -121,7 +120,7 @@ def _two_commonest(stage: Stage, piece: Array) -> tuple[int, int, int, int]:
 
 
 @kernel
-def _regroup(stage: Stage, state: Labelling, piece: Array, bond: int) -> bool:
+def _regroup(stage: Stage, piece: Array, bond: int) -> bool:
     """Give the piece to either cluster that shares it; or else to a new one, or to the nearest other one.
 
     Tight pieces are many, so those are tried only under strain.
@@ -130,11 +129,11 @@ def _regroup(stage: Stage, state: Labelling, piece: Array, bond: int) -> bool:
     shared = next_most > STRAYS
     if most + next_most <= stage.setups[0].minimal:
         return False
-    if shared and (_try_giving(stage, state, piece, first) or _try_giving(stage, state, piece, second)):
+    if shared and (_try_giving(stage, piece, first) or _try_giving(stage, piece, second)):
         return True
     if stage.clusters[first].count - most <= STRAYS or (bond > 1 and not _strained(stage, piece, first)):
         return False
-    if try_parting(stage, state, piece, first):
+    if try_parting(stage, piece, first):
         return True
     nearest, least = 0, math.inf
     for label in range(1, stage.tally.slots):
@@ -142,7 +141,7 @@ def _regroup(stage: Stage, state: Labelling, piece: Array, bond: int) -> bool:
             remoteness = remoteness_of(stage, piece, stage.clusters[label], 0.0)
             if remoteness < least:
                 nearest, least = label, remoteness
-    return nearest > 0 and _try_giving(stage, state, piece, nearest)
+    return nearest > 0 and _try_giving(stage, piece, nearest)
 
 
 @kernel
@@ -162,7 +161,7 @@ def _fill_piece(stage: Stage, seed: int, bond: int, seen: Array) -> int:
 
 
 @kernel
-def regroup_pieces(stage: Stage, state: Labelling) -> bool:
+def regroup_pieces(stage: Stage) -> bool:
     """Try each piece, and then those within it that tighter bonds join. Returns whether E fell.
 
     Where depth is free, no cut across src can find a body, so the pieces go on to the tightest.
@@ -178,12 +177,12 @@ def regroup_pieces(stage: Stage, state: Labelling) -> bool:
             if stage.setups[0].minimal < len(piece) < 0.9 * sizes[seed]:
                 for site in piece:
                     sizes[site] = len(piece)
-                changed |= _regroup(stage, state, piece, bond)
+                changed |= _regroup(stage, piece, bond)
     return changed
 
 
 @kernel
-def annex_pieces(stage: Stage, state: Labelling, label: int) -> None:
+def annex_pieces(stage: Stage, label: int) -> None:
     """Try a pose through each piece of outliers that have votes. Chance joins the others into one large piece."""
     seen = stage.scratch.promise[: len(stage.strengths)]
     for site in range(len(seen)):
@@ -191,4 +190,4 @@ def annex_pieces(stage: Stage, state: Labelling, label: int) -> None:
     for seed in range(len(seen)):
         size = 0 if seen[seed] else _fill_piece(stage, seed, 1, seen)
         if size > COHERENT_EDGES + 1:
-            draw_with_piece(stage, state, label, stage.scratch.piece[:size])
+            draw_with_piece(stage, label, stage.scratch.piece[:size])

@@ -15,13 +15,12 @@ from .state import (
     COHERENT,
     ISOLATED,
     OUTLIER,
-    Labelling,
     Stage,
-    copy_state,
     list_members,
     outliers,
     relabel,
     setup_of,
+    undo,
     variance_of,
 )
 
@@ -38,16 +37,16 @@ def shows_pattern(stage: Stage, label: int) -> bool:
 
 
 @kernel
-def try_twin(stage: Stage, state: Labelling, label: int) -> bool:
+def try_twin(stage: Stage, label: int) -> bool:
     cluster: Cluster = stage.clusters[label]
     members = stage.scratch.members[: list_members(stage, label)]
     restart(stage, cluster, members, setup_of(stage, cluster).twin)
     refit_loosely(stage, cluster, members)
-    return judge(stage, state, cluster.cost)
+    return judge(stage, cluster.cost)
 
 
 @kernel
-def try_core(stage: Stage, state: Labelling, label: int) -> bool:
+def try_core(stage: Stage, label: int) -> bool:
     """Refit to the few inliers that fit best. The rest may be near misses round a much tighter pose."""
     cluster: Cluster = stage.clusters[label]
     scratch, minimal = stage.scratch, setup_of(stage, cluster).minimal
@@ -69,15 +68,15 @@ def try_core(stage: Stage, state: Labelling, label: int) -> bool:
                 scratch.members[count] = scratch.near[index]
                 count += (scratch.squares[index] < cutoff) & (stage.labels[scratch.near[index]] == label)
         if count <= minimal or not converge(stage, cluster, scratch.members[:count], 1, 2):
-            copy_state(state, 1, 0)
+            undo(stage)
             return False
     claim(stage, label, float(count))
     cluster.changed = True
-    return judge(stage, state, math.inf)
+    return judge(stage, math.inf)
 
 
 @kernel
-def try_without_worst(stage: Stage, state: Labelling, label: int) -> bool:
+def try_without_worst(stage: Stage, label: int) -> bool:
     """Refit without the inlier that fits worst. Among few matches, a blunder hides in the noise that it inflates."""
     cluster: Cluster = stage.clusters[label]
     members = stage.scratch.members[: list_members(stage, label)]
@@ -89,11 +88,11 @@ def try_without_worst(stage: Stage, state: Labelling, label: int) -> bool:
     relabel(stage, int(members[worst]), -label, 0.0)
     members[worst], cluster.changed, cluster.noise.tail = members[-1], True, GAUSSIAN
     converge(stage, cluster, members[:-1], 1, ROUNDS)
-    return judge(stage, state, cluster.cost)
+    return judge(stage, cluster.cost)
 
 
 @kernel
-def try_surfaces(stage: Stage, state: Labelling, label: int) -> bool:
+def try_surfaces(stage: Stage, label: int) -> bool:
     """Refit without the isolated inliers. A few wrong ones, far off the surfaces, can hold a pose on their lines."""
     cluster: Cluster = stage.clusters[label]
     if not (cluster.counts[ISOLATED] and cluster.counts[COHERENT] > 2 * setup_of(stage, cluster).minimal):
@@ -104,7 +103,7 @@ def try_surfaces(stage: Stage, state: Labelling, label: int) -> bool:
     cluster.changed, members = True, stage.scratch.members[: list_members(stage, label)]
     start_afresh(stage, cluster, members)
     converge(stage, cluster, members, stride_for(members), 2 * ROUNDS)
-    return judge(stage, state, cluster.cost)
+    return judge(stage, cluster.cost)
 
 
 @kernel
@@ -118,7 +117,7 @@ def _spread(stage: Stage, cluster: Cluster, members: Array) -> float:
 
 
 @kernel
-def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
+def try_src_share(stage: Stage, label: int) -> bool:
     """Move half or all of the noise to src, if the inliers alone suggest it."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
@@ -133,11 +132,11 @@ def try_src_share(stage: Stage, state: Labelling, label: int) -> bool:
         return False
     cluster.noise.src_share = chosen
     refit_loosely(stage, cluster, members)
-    return judge(stage, state, cluster.cost)
+    return judge(stage, cluster.cost)
 
 
 @kernel
-def try_direction(stage: Stage, state: Labelling, label: int) -> bool:
+def try_direction(stage: Stage, label: int) -> bool:
     """Give up a share of noise in src for a direction of the noise in dst, which it may only mimic."""
     cluster: Cluster = stage.clusters[label]
     if cluster.noise.src_share == setup_of(stage, cluster).src_share or setup_of(stage, cluster).known_variance:
@@ -146,11 +145,11 @@ def try_direction(stage: Stage, state: Labelling, label: int) -> bool:
     refit_loosely(stage, cluster, members)
     cluster.noise.smooth = True
     converge(stage, cluster, members, 1, ROUNDS)
-    return judge(stage, state, cluster.cost)
+    return judge(stage, cluster.cost)
 
 
 @kernel
-def try_near_misses(stage: Stage, state: Labelling, label: int) -> bool:
+def try_near_misses(stage: Stage, label: int) -> bool:
     """Take in the near misses, which may be true matches from where the noise is larger."""
     cluster: Cluster = stage.clusters[label]
     for match in range(len(stage.labels)):
@@ -160,28 +159,28 @@ def try_near_misses(stage: Stage, state: Labelling, label: int) -> bool:
     refit_loosely(stage, cluster, members)
     cluster.noise.smooth = True
     converge(stage, cluster, members, 1, 2 * ROUNDS)
-    return judge(stage, state, cluster.cost)
+    return judge(stage, cluster.cost)
 
 
 @kernel
-def try_smooth(stage: Stage, state: Labelling, label: int) -> bool:
+def try_smooth(stage: Stage, label: int) -> bool:
     """Let the cluster learn smooth misfit and uneven noise."""
     stage.clusters[label].noise.smooth = stage.clusters[label].changed = True
-    return judge(stage, state, math.inf)
+    return judge(stage, math.inf)
 
 
 @kernel
-def try_new_borders(stage: Stage, state: Labelling) -> None:
+def try_new_borders(stage: Stage) -> None:
     """Label every match by its residuals alone, and let the borders form again. Match by match, they hardly move."""
     for label in range(1, stage.tally.slots):
         if stage.clusters[label].count:
             stage.clusters[label].changed = True
             claim(stage, label, 1.0)
-    judge(stage, state, math.inf)
+    judge(stage, math.inf)
 
 
 @kernel
-def try_see_through(stage: Stage, state: Labelling, label: int) -> None:
+def try_see_through(stage: Stage, label: int) -> None:
     """Let a body have layers, if its pose as it stands then gains half a nat an inlier.
 
     A pose that may turn first finds false layers wherever a pattern repeats along a row.
@@ -194,13 +193,13 @@ def try_see_through(stage: Stage, state: Labelling, label: int) -> None:
     claim(stage, label, float(cluster.count))  # as if newborn: as many again may have been shut out
     terms = energy_terms(stage)
     if total(terms) < goal:
-        save(stage, state, terms)
+        save(stage, terms)
     else:
-        copy_state(state, 1, 0)
+        undo(stage)
 
 
 @kernel
-def try_narrower(stage: Stage, state: Labelling, label: int) -> None:
+def try_narrower(stage: Stage, label: int) -> None:
     """Give the cluster whichever of the classes on offer makes E least."""
     cluster: Cluster = stage.clusters[label]
     for class_index in range(cluster.class_index + 1, len(stage.setups)):
@@ -210,4 +209,4 @@ def try_narrower(stage: Stage, state: Labelling, label: int) -> None:
         refit_loosely(stage, cluster, members)
         cluster.noise.smooth = True
         converge(stage, cluster, members, 1, ROUNDS)
-        judge(stage, state, math.inf)
+        judge(stage, math.inf)

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from ..bayes.noise import GAUSSIAN, log_peak
 from ..kernels.algebra import ZERO, Vec, log, rough_log, total
 from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, MOST_BORDER_GAIN, OPTION_COST, ROUNDS, SETTLED, TAILS
@@ -25,7 +23,7 @@ from .score import (
     tail_loss,
 )
 from .skirt import learn_band, miss_density
-from .state import OUTLIER, Labelling, Stage, hand_over, list_members, new_borders, relabel, setup_of
+from .state import OUTLIER, Stage, hand_over, list_members, new_borders, relabel, setup_of
 
 
 @kernel
@@ -34,14 +32,14 @@ def _learn_tails(stage: Stage, label: int, count: int) -> None:
     cluster: Cluster = stage.clusters[label]
     setup, scratch, squares, own = setup_of(stage, cluster), stage.scratch, stage.scratch.gains, 0
     for index in range(count if cluster.misses > 1 else 0):
-        squares[np.uint64(own)] = max(scratch.squares[index], 1.0)
+        squares[own] = max(scratch.squares[index], 1.0)
         own += stage.labels[scratch.near[index]] == -label
     before = cluster.skirt.inside
     learn_band(cluster.skirt, squares[:own])
     cluster.changed |= abs(cluster.skirt.inside - before) > SETTLED
     own = 0
     for index in range(count):
-        squares[np.uint64(own)] = scratch.squares[index]
+        squares[own] = scratch.squares[index]
         own += abs(stage.labels[scratch.near[index]]) == label
         if own == 2 * BLOCK:
             break
@@ -97,7 +95,7 @@ def claim(stage: Stage, label: int, promised: float) -> None:
         if abs(old) == label:
             unseen -= 1
         elif old:
-            best = gains[match] + (prior if old > 0 else stage.clusters[np.uint64(-old)].miss_prior)
+            best = gains[match] + (prior if old > 0 else stage.clusters[-old].miss_prior)
             choice, chosen_gain = old, gains[match]
         if miss_gain + miss_prior > best:
             best, choice, chosen_gain = miss_gain + miss_prior, -label, miss_gain
@@ -200,25 +198,25 @@ def settle(stage: Stage, rounds: int, goal: float, hope: float) -> Vec:
 
 
 @kernel
-def converge_all(stage: Stage, state: Labelling) -> None:
+def converge_all(stage: Stage) -> None:
     """Settle the saved state for as long as E falls, so that no later move takes the credit for that."""
     for _ in range(2 * ROUNDS):
         changed = False
         for label in range(1, stage.tally.slots):
             changed |= stage.clusters[label].changed and stage.clusters[label].count > 0
-        if not changed or keep_if_lower(stage, state, settle(stage, 2, stage.tally.energy, math.inf)) < SETTLED:
+        if not changed or keep_if_lower(stage, settle(stage, 2, stage.tally.energy, math.inf)) < SETTLED:
             break
     for label in range(1, stage.tally.slots):
-        stage.clusters[label].changed = state.clusters[1, label].changed = False
+        stage.clusters[label].changed = stage.state.clusters[1, label].changed = False
 
 
 @kernel
-def judge(stage: Stage, state: Labelling, hope: float) -> bool:
+def judge(stage: Stage, hope: float) -> bool:
     """Settle after a move, and undo it unless E falls. True if E fell by more than convergence might explain.
 
     For `hope`, see `settle`.
     """
     before = stage.tally.energy
-    if keep_if_lower(stage, state, settle(stage, ROUNDS, before, hope)):
-        converge_all(stage, state)
+    if keep_if_lower(stage, settle(stage, ROUNDS, before, hope)):
+        converge_all(stage)
     return stage.tally.energy < before - OPTION_COST

@@ -5,8 +5,6 @@ docs/method.md has the formulas. A gain is the log of a match's density under it
 
 import math
 
-import numpy as np
-
 from ..bayes.noise import add_src_noise, log_peak, noise_cost, squared_scale, standardise
 from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log, row_of, total
 from ..kernels.blocks import load_members, load_run
@@ -15,7 +13,7 @@ from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, RARITY, Array, Block, Cluster, Setup
 from .coherence import label_cost
 from .skirt import miss_density, set_reach
-from .state import GROUPS, Labelling, Stage, copy_state, outliers, setup_of
+from .state import GROUPS, Stage, copy_state, outliers, setup_of, undo
 
 _MOST_BORDER_COST = 1e3  # stands for an untruncated pair term
 
@@ -112,10 +110,10 @@ def survey(stage: Stage, cluster: Cluster, horizon: int, doubt: float, farthest:
             _widen(setup, block, doubt)
         before = count
         for i in range(loaded):
-            near[np.uint64(count)] = first + i
+            near[count] = first + i
             count += block.square[i] < cutoff
         for index in range(before, count):
-            place = np.uint64(near[index] - first)
+            place = near[index] - first
             squares[index], rarities[index] = block.square[place], 1.0 if block.plain else block.volume[place]
     factor = 1 / cluster.noise.variance
     rounding = 0.0 if setup.known_variance else setup.constraints * cluster.noise.floor  # no fit is closer than that
@@ -212,23 +210,23 @@ def energy_terms(stage: Stage) -> Vec:
 
 
 @kernel
-def save(stage: Stage, state: Labelling, terms: Vec) -> None:
+def save(stage: Stage, terms: Vec) -> None:
     """Make the present state, with these terms of E, the one to return to. The history keeps the way down to it."""
-    tally, history = stage.tally, state.history
+    tally, history = stage.tally, stage.state.history
     tally.energy, tally.pair_energy = total(terms), terms[1]
     while tally.moves and total(row_of(history, tally.moves - 1)) <= tally.energy:
         tally.moves -= 1
     tally.moves = min(tally.moves + 1, len(history))
     history[tally.moves - 1, 0], history[tally.moves - 1, 1], history[tally.moves - 1, 2] = terms
-    copy_state(state, 0, 1)
+    copy_state(stage.state, 0, 1)
 
 
 @kernel
-def keep_if_lower(stage: Stage, state: Labelling, terms: Vec) -> float:
+def keep_if_lower(stage: Stage, terms: Vec) -> float:
     """Save the present state if its E is the lowest yet; otherwise return to the saved one. Returns any fall in E."""
     fall = stage.tally.energy - total(terms)
     if fall > -1e-12 * stage.tally.energy + 1e-9:  # more than rounding
-        save(stage, state, terms)
+        save(stage, terms)
         return fall
-    copy_state(state, 1, 0)
+    undo(stage)
     return 0.0

@@ -7,19 +7,20 @@ import numpy as np
 from ..field.graph import Nearby
 from ..field.layout import Reach
 from ..field.problem import Problem
-from ..field.sites import Sites
 from ..field.snapshot import Snapshot
 from ..field.solve import Field, nearest_in_src, solve_field
 from ..kernels.constants import COARSER, FEW_DRAWS, NEARBY, SAMPLE
 from ..kernels.records import Array, Cluster, Fit, Posterior
-from .conclusion import conclude, label_probabilities
-from .moves import Task, move_clusters
+from .conclusion import Reading
+from .moves import Task
 from .state import Labelling, Scratch, Tally
+from .steps import CONCLUDE, MOVE, WEIGH_LABELS, take_step
 
 MOST_POSES = 2000
 _HISTORY = 4096
 _NONE_NEARBY = Nearby(np.empty((0, NEARBY), np.uint32), np.empty((0, 2, NEARBY), np.float32))
-_NO_ROWS = np.empty(0, np.uint32)
+_NO_ROWS, _NO_POSTERIORS, _NO_ODDS = np.empty(0, np.uint32), Posterior.empty(0), np.empty((3, 0))
+_NO_READING = Reading(np.empty(0, np.int64), math.inf, _NO_POSTERIORS, _NO_ODDS)
 
 
 class Search:
@@ -27,6 +28,7 @@ class Search:
 
     field: Field
     nearby: Nearby
+    task: Task
 
     def __init__(self, problem: Problem) -> None:
         size = problem.size
@@ -80,19 +82,8 @@ class Search:
             self.nearby = nearest_in_src(self.problem, active)
         problem, seeds, self.active = self.problem, seeds or self.field, active
         options, draws = problem.options, 0 if problem.matches.binding else draws
-        task = Task(active, seeds.variance, seeding, draws, options.lazy)
-        slots = move_clusters(
-            problem.setups,
-            self.fits,
-            problem.points,
-            self.field.sites,
-            self.nearby,
-            seeds.sites,
-            rows,
-            self.state,
-            self.scratch,
-            task,
-        )
+        self.task = Task(active, seeds.sites, rows, seeds.variance, seeding, draws, options.lazy)
+        slots = self._take(MOVE, _NO_READING)
         self.clusters = self.state.clusters[0, :slots]
         self._rank()
         if len(self.ranking) > MOST_POSES:
@@ -120,36 +111,29 @@ class Search:
         zooms = sorted(own[slot] * scales[slot][1] / scales[slot][0] for slot in self.ranking)
         return zooms[len(zooms) // 2]
 
-    def _arguments(
-        self, slots: list[int]
-    ) -> tuple[Array, Array, Array, Sites, Nearby, Labelling, Scratch, Array, float]:
-        problem = self.problem
-        limit = (problem.options.threshold / problem.dst_scale) ** 2
-        chosen = np.array(slots, np.int64)
-        return (
-            problem.setups,
-            self.fits,
-            problem.points,
-            self.field.sites,
-            self.nearby,
-            self.state,
-            self.scratch,
-            chosen,
-            limit,
+    def _take(self, step: int, reading: Reading) -> int:
+        problem, graphs = self.problem, (self.field.sites, self.nearby)
+        return take_step(
+            step, problem.setups, self.fits, problem.points, *graphs, self.state, self.scratch, self.task, reading
         )
+
+    def _reading(self, slots: list[int], posteriors: Array = _NO_POSTERIORS, odds: Array = _NO_ODDS) -> Reading:
+        limit = (self.problem.options.threshold / self.problem.dst_scale) ** 2
+        return Reading(np.array(slots, np.int64), limit, posteriors, odds)
 
     def conclude(self, slots: list[int]) -> Array:
         """The `Posterior` records of the slots. A threshold trims their labels here, which changes their odds."""
         posteriors = Posterior.zeros(len(slots))
-        conclude(*self._arguments(slots), posteriors)
+        self._take(CONCLUDE, self._reading(slots, posteriors))
         if self.problem.options.threshold < math.inf:
             self._rank()
         return posteriors
 
     def probabilities(self, slots: list[int]) -> Array:
         """Of each input row's label, among the slots and being an outlier."""
-        own, (wrong, total) = np.zeros(self.problem.size), np.ones((2, self.problem.size))
-        label_probabilities(*self._arguments(slots), own, wrong, total)
+        own, wrong, total = odds = np.ones((3, self.problem.size))
+        own[:] = 0
+        self._take(WEIGH_LABELS, self._reading(slots, odds=odds))
         return self.problem.by_row(np.where(own > 0, own, wrong) / total)
 
     def snapshot(self, rows: Array, camera: Array | None) -> Snapshot:

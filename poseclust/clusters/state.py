@@ -5,10 +5,7 @@ A label is k for an inlier of cluster k, -k for a near miss of it, and 0 for a m
 
 from typing import Annotated, NamedTuple
 
-import numpy as np
-
 from ..field.graph import Nearby
-from ..field.sites import Sites
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import Array, Cluster, Fit, Record, Setup
 
@@ -63,7 +60,6 @@ class Stage(NamedTuple):
 
     setups: Array  # the class that is searched, then any that a cluster may be narrowed to
     fit: Fit
-    tally: Tally
     points: Array
     scratch: Scratch
     starts: Array
@@ -71,32 +67,15 @@ class Stage(NamedTuple):
     bonds: Array
     strengths: Array
     nearby: Nearby  # for each match, those nearest in src
+    tally: Tally
     labels: Array
     gains: Array
     groups: Array
     clusters: Array
+    state: Labelling  # those five, and the saved state
 
 
-@kernel
-def present(
-    sites: Sites, nearby: Nearby, state: Labelling
-) -> tuple[Array, Array, Array, Array, Nearby, Array, Array, Array, Array]:
-    """The graphs and the present state, as a `Stage` holds them."""
-    labels, gains = state.labels[0][: state.tallies[0].active], state.gains[0][: state.tallies[0].active]
-    return (
-        sites.starts,
-        sites.adjacent,
-        sites.bonds,
-        sites.strengths,
-        nearby,
-        labels,
-        gains,
-        state.groups,
-        state.clusters[0],
-    )
-
-
-@kernel
+@inlined
 def setup_of(stage: Stage, cluster: Cluster) -> Setup:
     return stage.setups[cluster.class_index]
 
@@ -163,7 +142,7 @@ def with_labels(labels: Array, least: int, most: int, out: Array) -> int:
     """List the matches whose labels lie in a range, and return their number."""
     count = 0
     for match in range(len(labels)):
-        out[np.uint64(count)] = match
+        out[count] = match
         count += (labels[match] >= least) & (labels[match] <= most)
     return count
 
@@ -231,3 +210,9 @@ def copy_state(state: Labelling, source: int, target: int) -> None:
         to_labels[match], to_gains[match] = from_labels[match], from_gains[match]
     for label in range(1, tally.slots):
         state.clusters[target, label] = state.clusters[source, label]
+
+
+@kernel
+def undo(stage: Stage) -> None:
+    """Return to the saved state."""
+    copy_state(stage.state, 1, 0)

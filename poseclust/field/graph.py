@@ -108,8 +108,8 @@ def nearest_matches(
         first, last = leaf_bounds(visit, leaves, int(other))
         for match in visit[first:last]:
             rows[count] = match
-            set_column(candidates, SRC, count, column(points, SRC, np.uint64(match)))
-            set_column(candidates, DST, count, column(points, DST, np.uint64(match)))
+            set_column(candidates, SRC, count, column(points, SRC, match))
+            set_column(candidates, DST, count, column(points, DST, match))
             count += 1
     first, last = leaf_bounds(visit, leaves, leaf)
     for own in range(last - first):

@@ -55,7 +55,7 @@ def _seat_voters(scratch: SiteScratch, points: Array, site: int, neighbours: Arr
     voters, count = scratch.voters, len(neighbours)
     src, dst = column(points, SRC, site), column(points, DST, site)
     for seat in range(count):
-        other = np.uint64(neighbours[seat])
+        other = neighbours[seat]
         src_offset, dst_offset = minus(column(points, SRC, other), src), minus(column(points, DST, other), dst)
         set_column(voters, SRC, seat, src_offset)
         set_column(voters, DST, seat, dst_offset)

@@ -21,7 +21,7 @@ def _widest_axis(points: Array, keys: Array, dst_weight: float) -> int:
     for axis in range(6):
         low, high = math.inf, -math.inf
         for index in range(LEAF):
-            value = points[axis, np.uint64(keys[index * stride] & _MATCH_BITS)]
+            value = points[axis, keys[index * stride] & _MATCH_BITS]
             low, high = min(low, value), max(high, value)
         width = (high - low) * (dst_weight if axis >= DST else 1.0)
         if width > most:
@@ -36,8 +36,8 @@ def _select(keys: Array, rank: int) -> None:
     while low < rank < high:
         pivot, place, clock = keys[low + int(uniform(clock) * (high - low))], low, clock + 1
         for index in range(low, high):
-            key = keys[np.uint64(index)]
-            keys[np.uint64(index)], keys[np.uint64(place)] = keys[np.uint64(place)], key
+            key = keys[index]
+            keys[index], keys[place] = keys[place], key
             place += key < pivot
         low, high = (place, high) if place <= rank else (low, place)
 
@@ -60,7 +60,7 @@ def _cut_into_leaves(
             values = points[_widest_axis(points, own, dst_weight)]
             for index in range(len(own)):
                 match = own[index] & _MATCH_BITS
-                bits = np.int64(np.float32(values[np.uint64(match)]).view(np.int32))
+                bits = np.int64(np.float32(values[match]).view(np.int32))
                 own[index] = ((bits ^ (bits >> 31 & 0x7FFFFFFF)) << 32) | match  # sorts as the value does
             _select(own, (2 * node + 1) * size // (2 * nodes) - first)
         nodes *= 2

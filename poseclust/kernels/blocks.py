@@ -1,7 +1,5 @@
 """Copy matches into a `Block`, in a pose's own frames."""
 
-import numpy as np
-
 from .algebra import column, minus, row_of, set_column, times
 from .jit import kernel
 from .records import BLOCK, COVARIANCE, DST, LANES, PLAIN_ROWS, SRC, Array, Block
@@ -21,7 +19,7 @@ def load_members(block: Block, points: Array, frames: Array, members: Array, fir
     dst_centre, dst_factor = row_of(frames, 1), 1 / frames[1, 3]
     _open(block, points, count)
     for i in range(block.count):
-        match = np.uint64(members[np.uint64(first + min(i, count - 1) * stride)])
+        match = members[first + min(i, count - 1) * stride]
         set_column(block.src, 0, i, times(minus(column(points, SRC, match), src_centre), src_factor))
         set_column(block.dst, 0, i, times(minus(column(points, DST, match), dst_centre), dst_factor))
     for i in range(block.count if block.weighted else 0):

@@ -47,6 +47,14 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, _dispatcher(function, inner=True, forceinline=True))
 
 
+def _itself[Value](value: Value) -> Value:
+    return value
+
+
+# A named tuple as one pointer, which holds until the caller returns.
+by_reference: Any = lean.by_reference if LEAN else kernel(_itself)
+
+
 def _mending[Result](dispatcher: Any, work: Callable[..., Result], *arguments: Any) -> Result:
     """Do work that may load from the cache. If a file there was cut short, empty the index and compile afresh."""
     try:

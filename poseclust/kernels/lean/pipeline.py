@@ -1,8 +1,7 @@
-"""The fast path through Numba, which halves the wait at the first call, speeds up calls and changes no result.
+"""Compile each kernel once.
 
 Numba optimises and assembles every function together with all that it calls, so code that lies five calls deep is
 compiled five times. Here a kernel that only other kernels call stays as LLVM IR until an entry links it in.
-This is the only module that leans on Numba's internals. `jit` uses it only with the release it was written against.
 """
 
 import gc
@@ -11,12 +10,17 @@ from graphlib import TopologicalSorter
 from types import SimpleNamespace
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.typed_passes import NativeLowering
 
-# Passes for features that kernels do not use: closures, `with`, array expressions, literal unrolling.
+from .indexing import DirectLowering
+from .references import Reference
+
+# Passes for features that kernels do not use: closures, `with`, array expressions, literal unrolling, reference counts.
 _IDLE_PASSES = {
     "WithLifting",
     "InlineClosureLikes",
@@ -32,17 +36,22 @@ _IDLE_PASSES = {
     "PreLowerStripPhis",
     "InlineOverloads",
     "NopythonRewrites",
+    "NoPythonSupportedFeatureValidation",
+    "IRLegalization",
 }
 
 
 class _Library(JITCodeLibrary):
     def _optimize_functions(self, module: Any) -> None:
-        """Without setting up the passes for each function that is only declared."""
+        """Only enough to make the IR small, as the entry's passes go over it all again."""
         module.data_layout = self._codegen._data_layout
         for function in module.functions:
             if not function.is_declaration:
-                passes, builder = self._codegen._function_pass_manager()
-                passes.run(function, builder)
+                passes = llvm.create_new_function_pass_manager()
+                passes.add_sroa_pass()
+                passes.add_simplify_cfg_pass()
+                passes.add_instruction_combine_pass()
+                passes.run(function, self._codegen._pass_builder())
 
 
 class _EntryLibrary(_Library):
@@ -61,8 +70,11 @@ class _EntryLibrary(_Library):
         for function in self._final_module.functions:
             if function.linkage.name == "linkonce_odr":  # a kernel; LLVM may then drop arguments that it never reads
                 function.linkage = "internal"
-        passes, builder = self._codegen._module_pass_manager(slp_vectorize=True)
-        passes.run(self._final_module, builder)
+                # One that takes a reference is mostly a long move, cheap to call and slow to compile twice.
+                if Reference.__name__ in function.name and b"alwaysinline" not in b"".join(function.attributes):
+                    function.add_function_attribute("noinline")
+        builder = self._codegen._pass_builder(slp_vectorize=True)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _InnerLibrary(_Library):
@@ -92,7 +104,11 @@ class Pipeline(Compiler):
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
         (manager,) = super().define_pipelines()
-        manager.passes = [each for each in manager.passes if each[0].__name__ not in _IDLE_PASSES]
+        manager.passes = [
+            (DirectLowering if each is NativeLowering else each, name)
+            for each, name in manager.passes
+            if each.__name__ not in _IDLE_PASSES
+        ]
         manager.finalize()
         return [manager]
 
