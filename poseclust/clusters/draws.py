@@ -157,8 +157,9 @@ def draw_from_outliers(stage: Stage, lazy: bool, most: int) -> int:
     while True:
         label = free_slot(stage)
         rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
-        needed = draws_needed(minimal, max(fewest_wanted(stage, lazy), 2.0 * minimal + 1), len(rest))
-        if not label or len(rest) <= minimal or spent >= min(needed, most):
+        wanted = fewest_wanted(stage, lazy)
+        needed = draws_needed(minimal, max(wanted, 2.0 * minimal + 1), len(rest))
+        if not label or len(rest) <= max(minimal, wanted) or spent >= min(needed, most):
             break
         if leaves_depth_free(stage) and most <= FEW_DRAWS and len(rest) > BLOCK // 2:
             # So few draws need a pool that is half true, as the field's best sites are if no body has shown yet.

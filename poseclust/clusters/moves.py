@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from ..field.sites import Sites
-from ..kernels.constants import COARSER, COHERENT_EDGES, ROUNDS, SAMPLE, SETTLED
+from ..kernels.constants import COARSER, COHERENT_EDGES, OPTION_COST, ROUNDS, SAMPLE, SETTLED
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from .births import seed_clusters
@@ -31,7 +31,6 @@ from .refinement import (
     try_src_share,
     try_surfaces,
     try_twin,
-    try_without_worst,
 )
 from .refit import refit
 from .relabelling import claim, converge_all, settle
@@ -121,8 +120,6 @@ def _improve(stage: Stage, label: int) -> bool:
     for turn in range(ROUNDS * free):
         try_restart(stage, label, turn)
     few = cluster.count < 4 * setup.freedom
-    if cluster.count and few and try_without_worst(stage, label):
-        return True
     if 0 < cluster.count <= 2 * SAMPLE and not free and try_cut(stage, label):
         return True
     if 0 < cluster.count <= 2 * SAMPLE and (try_modes(stage, label) or try_core(stage, label)):
@@ -247,6 +244,7 @@ def move_clusters(stage: Stage, task: Task) -> None:
     if stage.setups[0].majority:
         draw_majority(stage)
     for turn in range(ROUNDS if task.seeding else 0):  # each change leaves matches and seeds for another turn
+        before = stage.tally.energy
         born = seed_clusters(stage, task.seeds, task.rows, task.variance, task.lazy)
         born += 0 if turn else draw_from_outliers(stage, task.lazy, task.draws)
         _favour_splits(stage, turn == 0 and not leaves_depth_free(stage))
@@ -257,7 +255,7 @@ def move_clusters(stage: Stage, task: Task) -> None:
                 try_new_borders(stage)
             changed |= regroup_pieces(stage)
             changed |= _simplify(stage)
-        if not changed:
+        if not changed or stage.tally.energy > before - OPTION_COST:  # mergers may only have undone the splits
             break
     if not task.seeding:
         _simplify(stage)

@@ -32,9 +32,10 @@ def _sites_needed(search: Search) -> float:
     if not (problem.options.lazy and search.ranking) or search.log_odds[search.ranking[0]] < DECISIVE_ODDS:
         return math.inf
     best, scored = search.ranking[0], problem.matches.scores is not None
-    # With scores, every second match is one at random, and only those are a fair sample.
-    fair = search.labels[1::2] if scored and search.active < problem.size else search.labels
-    share, rest = (np.count_nonzero(fair == best) + 0.5) / len(fair), search.outliers / search.active
+    # With scores, every second match is one at random from the rest, and only the latest are like those still unseen.
+    fair = search.labels[search.active // 2 | 1 :: 2] if scored else search.labels
+    unseen = (problem.size - search.active) * np.count_nonzero(fair == best) / len(fair)
+    share, rest = (search.counts[best] + unseen) / problem.size, search.outliers / search.active
     return 0 if 2 * rest < share else ENOUGH_SITES * (1 + scored) / share  # 0: no rival is left among the outliers
 
 

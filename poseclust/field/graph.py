@@ -10,6 +10,7 @@ from ..kernels.constants import NEARBY
 from ..kernels.jit import count_bits, entry, kernel
 from ..kernels.records import (
     DST,
+    KEY_LANES,
     MOST_EDGES,
     MOST_NEIGHBOURS,
     SRC,
@@ -22,7 +23,6 @@ WINDOW = 4096  # leaves that candidates may come from, which bounds the work for
 _INDEX_BITS = WINDOW - 1
 _DISTANCE_BITS = 2**32 - WINDOW
 _FAR = 0x7F000000
-_LANES = 64
 
 
 class Nearby(NamedTuple):
@@ -40,20 +40,28 @@ def _key(distance: float | np.floating, index: int) -> np.uint32:
 
 @kernel
 def _least_keys(keys: Array, count: int, out: Array) -> int:
-    """Put the indices of the least keys in `out`, in order, and return how many are nearer than _FAR."""
-    padded = (count + _LANES - 1) // _LANES * _LANES
-    for index in range(count, padded):
+    """Put the indices of the least keys in `out`, in order, and return how many are nearer than _FAR.
+
+    `keys` has room for two more rows of lanes.
+    """
+    rows = (count + KEY_LANES - 1) // KEY_LANES
+    for index in range(count, (rows + 1) * KEY_LANES):
         keys[index] = _FAR
-    floor = np.uint32(0)
+    tops = keys[rows * KEY_LANES :]  # the least of each lane, so that taking one key leaves one lane to search again
+    for row in range(rows):
+        for lane in range(KEY_LANES):
+            tops[lane] = min(tops[lane], keys[row * KEY_LANES + lane])
     for rank in range(len(out)):
-        gap = np.uint32(0xFFFFFFFF)
-        for index in range(padded):
-            gap = min(gap, np.uint32(keys[index] - floor))  # keys that were taken wrap round to the top
-        least = np.uint32(floor + gap)
-        if least >= _FAR or least < floor:
+        least = runner_up = np.uint32(_FAR)
+        for lane in range(KEY_LANES):
+            least = min(least, tops[lane])
+        if least == _FAR:
             return rank
-        out[rank] = least & _INDEX_BITS
-        floor = np.uint32(least + 1)
+        out[rank] = taken = int(least & _INDEX_BITS)
+        keys[taken], lane = _FAR, taken % KEY_LANES
+        for row in range(rows):
+            runner_up = min(runner_up, keys[row * KEY_LANES + lane])
+        tops[lane] = runner_up
     return len(out)
 
 
@@ -115,7 +123,7 @@ def nearest_matches(
     for own in range(last - first):
         site, src, dst = int(rows[own]), column(candidates, SRC, own), column(candidates, DST, own)
         weight = np.float32(1 / zooms[site if len(zooms) > 1 else 0] ** 2)
-        for index in range((count + _LANES - 1) // _LANES * _LANES):
+        for index in range((count + KEY_LANES - 1) // KEY_LANES * KEY_LANES):
             src_gap, dst_gap = minus(column(candidates, SRC, index), src), minus(column(candidates, DST, index), dst)
             apart = dot(src_gap, src_gap)
             keys[index] = _key(apart + weight * dot(dst_gap, dst_gap), index) if apart <= reach else _FAR

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels.constants import COARSER
-from ..kernels.records import SRC, Array
+from ..kernels.records import KEY_LANES, SRC, Array
 from .graph import agreeing_matches
 from .hypotheses import keypoint_frames
 from .problem import NOTHING, Problem
@@ -40,7 +40,7 @@ def find_agreeing(problem: Problem, tolerance: float, nearest: Array) -> None:
     width = -(-count // 512) * 16  # whole vectors of 32-bit words
     witnesses = np.full((6, 32 * width), np.nan, np.float32)
     witnesses[:, :count] = problem.points[:6, :count].clip(-1e9, 1e9)
-    words, (keys, rows) = np.zeros((size, width), np.uint32), np.empty((2, size + 64), np.uint32)
+    words, (keys, rows) = np.zeros((size, width), np.uint32), np.empty((2, size + 2 * KEY_LANES), np.uint32)
     agreeing_matches(witnesses.reshape(6, 32, width), tolerance, words, keys, rows, nearest)
 
 

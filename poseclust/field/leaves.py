@@ -7,7 +7,7 @@ import numpy as np
 
 from ..kernels.algebra import ZERO, Vec, add, column, dot, set_column, times, uniform
 from ..kernels.jit import entry, kernel
-from ..kernels.records import CANDIDATES, DST, SRC, Array
+from ..kernels.records import CANDIDATES, DST, KEY_LANES, SRC, Array
 from .graph import LEAF, WINDOW, leaf_bounds, nearest_leaves
 
 _ONE_LEAF = np.zeros((1, 1), np.uint32)
@@ -79,11 +79,11 @@ def _cut_into_leaves(
 
 def leaves_of(points: Array, size: int, zooms: Array, candidates: int = CANDIDATES) -> tuple[Array, Array]:
     """The sites in the tree's order, and each leaf's nearest leaves. Few sites make one leaf."""
-    if size <= CANDIDATES:
+    if size <= min(2 * candidates, CANDIDATES):
         return np.arange(size, dtype=np.uint32), _ONE_LEAF
     count = 1 << math.ceil(math.log2(size / LEAF))
     visit, centres = np.empty(size, np.uint32), np.empty((7, count))
     leaves = np.empty((count, candidates // -(-size // count)), np.uint32)
     _cut_into_leaves(points, 1 / statistics.median(zooms[:255].tolist()), np.arange(size), visit, leaves, centres)
-    nearest_leaves(centres, np.empty(WINDOW, np.uint32), leaves)
+    nearest_leaves(centres, np.empty(WINDOW + 2 * KEY_LANES, np.uint32), leaves)
     return visit, leaves

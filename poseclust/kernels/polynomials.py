@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from .algebra import Vec, exp, rough_log, set_column
 from .jit import kernel
 from .records import Array
@@ -49,23 +51,44 @@ def _root_between(polynomial: Array, degree: int, low: float, high: float, risin
 
 
 @kernel
+def _cubic_roots(cubic: Array, roots: Array) -> int:
+    """In closed form and in order, each polished by one of Newton's steps. Returns their number."""
+    a, b, c = cubic[2] / (3 * cubic[3]), cubic[1] / cubic[3], cubic[0] / cubic[3]
+    q, r = a * a - b / 3, a * a * a + (c - a * b) / 2
+    count = 3 if r * r < q * q * q else 1
+    if count == 3:
+        radius = math.sqrt(q)
+        cosine = math.cos(math.acos(r / (q * radius)) / 3)
+        across = math.sqrt(3 * (1 - cosine * cosine))
+        roots[0], roots[1], roots[2] = -2 * radius * cosine, radius * (cosine - across), radius * (cosine + across)
+    else:
+        first = -np.cbrt(r + math.copysign(math.sqrt(r * r - q * q * q), r))
+        roots[0] = first + q / first if first else 0.0
+    for index in range(count):
+        value, slope = evaluate(cubic, 3, roots[index] - a)
+        roots[index] -= a + (value / slope if slope else 0.0)
+    return count
+
+
+@kernel
 def real_roots(table: Array, degree: int) -> int:
-    """Put the real roots of the polynomial in `table[0]` into `table[-1]`, and return their number.
+    """Put the real roots of the polynomial in `table[0]`, a cubic or higher, into `table[-1]`, and return their number.
 
     The roots of each derivative bracket those of the one before it, and need less precision.
     The other rows of `table` are scratch.
     """
-    bound, roots, count = 0.0, table[-1], 0
+    bound, roots = 0.0, table[-1]
     for power in range(degree):
         ratio = abs(table[0, power] / table[0, degree])
         if not ratio < math.inf:
             return 0
         bound = max(bound, rough_log(ratio) / (degree - power))
     bound = 2.2 * exp(bound)  # Fujiwara's, with room for the rough logs
-    for order in range(1, degree):
+    for order in range(1, degree - 2):
         for power in range(degree - order + 1):
             table[order, power] = (power + 1) * table[order - 1, power + 1]
-    for order in range(degree - 1, -1, -1):
+    count = _cubic_roots(table[degree - 3], roots)
+    for order in range(degree - 4, -1, -1):
         polynomial, low, found = table[order], -bound, 0
         below = evaluate(polynomial, degree - order, low)[0] < 0
         for index in range(count + 1):
