@@ -110,4 +110,4 @@ def try_cut(stage: Stage, label: int) -> bool:
     for match in members:
         piece[size] = match
         size += dot(minus(column(stage.points, SRC, int(match)), centre), normal) > position * cluster.frames[0, 3]
-    return try_parting(stage, piece[:size], label)
+    return try_parting(stage, piece[:size], label, False)

@@ -9,30 +9,44 @@ import numpy as np
 
 from ..bayes.frames import frame_matches
 from ..bayes.noise import src_noise
-from ..kernels.algebra import copy_rows, determinant, linear_part, log, uniform
+from ..kernels.algebra import (
+    ZEROS,
+    apply,
+    blend,
+    column,
+    copy_rows,
+    determinant,
+    dot,
+    linear_part,
+    log,
+    minus,
+    row_of,
+    uniform,
+)
 from ..kernels.blocks import load_members
 from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, MOST_DRAWS, NEAREST_MISS, ROUNDS, SHARPEST
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, LANES, Array, Block, Cluster, Fit, Setup
+from ..kernels.records import BLOCK, DST, LANES, SRC, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
+from ..models.parts import affine_fit
 from .coherence import leaves_depth_free
 from .growth import grow, try_birth
 from .refit import refit_plainly, reset, take_fit
 from .relabelling import claim, judge
 from .score import set_variance, surplus
 from .state import (
-    COHERENT,
     OUTLIER,
     Stage,
+    best_of,
     fewest_wanted,
     free_slot,
     hand_over,
     list_members,
     setup_of,
-    strongest_outliers,
     thinned,
     undo,
     variance_of,
+    with_coherent,
     with_labels,
 )
 
@@ -163,7 +177,8 @@ def draw_from_outliers(stage: Stage, lazy: bool, most: int) -> int:
             break
         if leaves_depth_free(stage) and most <= FEW_DRAWS and len(rest) > BLOCK // 2:
             # So few draws need a pool that is half true, as the field's best sites are if no body has shown yet.
-            size = strongest_outliers(stage, BLOCK // 4, pool) if stage.tally.energy > -DECISIVE_ODDS else 0
+            size = with_coherent(stage, -len(stage.clusters), OUTLIER, pool) * (stage.tally.energy > -DECISIVE_ODDS)
+            size = best_of(pool[:size], stage.strengths, BLOCK // 4)
         else:
             size = thinned(rest, BLOCK, pool)
         if size <= minimal:
@@ -249,15 +264,36 @@ def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool
 
 
 @kernel
+def _rate_by_parallax(stage: Stage, members: Array, matches: Array, merits: Array) -> None:
+    """Higher for those nearer to the members' affine map. Parallax is mostly far less than a wrong match's error."""
+    fit, points = stage.fit, stage.points
+    frame_matches(stage.setups[0], fit, points, members, 1 + len(members) // BLOCK)
+    linear = blend(
+        ZEROS,
+        affine_fit(stage.setups[0], linear_part(fit.scatter), linear_part(fit.cross), 1e-3),
+        fit.frames[1, 3] / fit.frames[0, 3],
+    )
+    for match in matches:
+        src, dst = (
+            minus(column(points, SRC, match), row_of(fit.frames, 0)),
+            minus(column(points, DST, match), row_of(fit.frames, 1)),
+        )
+        parallax = minus(dst, apply(linear, src))
+        merits[match] = -dot(parallax, parallax)
+
+
+@kernel
 def draw_with_outliers(stage: Stage, label: int) -> bool:
     """Replace a pose that its inliers may leave open by one through them and two outliers, as in plane and parallax."""
     pool, minimal, spare = stage.scratch.others, stage.setups[0].minimal, stage.clusters[-1]
-    judges = thinned(pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)], 3 * BLOCK // 4, pool)
+    rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
+    _rate_by_parallax(stage, stage.scratch.members[: list_members(stage, label)], rest, stage.scratch.squares)
+    judges = best_of(rest, stage.scratch.squares, 3 * LANES)
     size = judges + thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
     if judges < 3 or size - judges < minimal or not _left_open(stage, stage.clusters[label], pool[:size], judges):
         return False
     clock = _clock(stage, label << 20)
-    count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS // 2, clock, 0)
+    count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS // 4, clock, 0)
     if 2 * count < size - judges:
         return False
     hand_over(stage, label, OUTLIER)
@@ -273,10 +309,8 @@ def draw_with_piece(stage: Stage, label: int, piece: Array) -> None:
     """Turn a pose to take in these outliers. It starts from its coherent inliers, as the others may hold it."""
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
-    members, pool, count = stage.scratch.members, stage.scratch.others, 0
-    for site in range(len(stage.strengths)):
-        members[count] = site
-        count += (stage.labels[site] == label) & (stage.groups[site] == COHERENT)
+    members, pool = stage.scratch.members, stage.scratch.others
+    count = with_coherent(stage, label, label, members)
     if count < 2 * stage.setups[0].minimal:
         return
     own = thinned(members[:count], 3 * BLOCK // 4, pool)

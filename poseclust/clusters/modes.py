@@ -66,7 +66,7 @@ def try_modes(stage: Stage, label: int) -> bool:
         for i in range(_load_errors(stage, cluster, members, first, 1)):
             piece[size] = members[first + i]
             size += (dot(column(block.error, 0, i), normal) > position) == (share < 0.5)
-    if try_parting(stage, piece[:size], label):
+    if try_parting(stage, piece[:size], label, False):
         return True
     for match in piece[:size]:
         relabel(stage, int(match), -label, 0.0)

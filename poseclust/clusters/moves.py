@@ -196,7 +196,7 @@ def _complete(stage: Stage, label: int, task: Task) -> None:
             annex_pieces(stage, label)
         if cluster.count:
             try_see_through(stage, label)
-    elif task.active >= min(stage.points.shape[1], SAMPLE):
+    if task.active >= min(stage.points.shape[1], SAMPLE):
         for _ in range(ROUNDS):
             if not (cluster.count and try_outreach(stage, label)):
                 break

@@ -23,12 +23,14 @@ from ..kernels.algebra import (
     log,
     minus,
     set_column,
+    set_symmetric,
+    symmetric_at,
     times,
     trace,
 )
 from ..kernels.blocks import load_members
 from ..kernels.constants import BLUNDER, CERTAINTY, FARTHEST_INLIER, MOST_LEVERAGE, ROUNDS, SAMPLE
-from ..kernels.jit import kernel
+from ..kernels.jit import copy_run, kernel
 from ..kernels.records import BLOCK, LANES, PROSPECTS, SRC, Array, Cluster, Prospects, Setup
 from ..models.contract import call_chart, call_residuals
 from .refit import converge, enter
@@ -66,16 +68,21 @@ def _describe(stage: Stage, cluster: Cluster, matches: Array, prior: float, out:
 
 
 @kernel
-def _predict(setup: Setup, prospects: Prospects, index: int) -> tuple[float, float]:
-    """The log odds that a prospect is an inlier, and the log determinant of its predicted error's covariance."""
-    covariance, error = IDENTITY, column(prospects.errors, 0, index)
+def _predict(setup: Setup, prospects: Prospects) -> None:
+    """Fill each prospect's log odds of being an inlier, and the log determinant of its predicted error's covariance."""
+    covariances, constraints = prospects.covariances, setup.constraints
+    for i in range(PROSPECTS):
+        set_symmetric(covariances, i, IDENTITY)
     for direction in range(setup.freedom):
-        slope = column(prospects.slopes, 3 * direction, index)
-        covariance = add_outer(covariance, slope, slope)
-    adjugate = cofactors(covariance)
-    volume = dot(covariance[0], adjugate[0])
-    loss = tail_loss(HEAVIEST, setup.constraints, dot(error, apply(adjugate, error)) / volume)
-    return prospects.worths[index] - loss - log(volume) / 2, log(volume)
+        for i in range(PROSPECTS):
+            slope = column(prospects.slopes, 3 * direction, i)
+            set_symmetric(covariances, i, add_outer(symmetric_at(covariances, 0, i), slope, slope))
+    for i in range(PROSPECTS):
+        covariance, error = symmetric_at(covariances, 0, i), column(prospects.errors, 0, i)
+        adjugate = cofactors(covariance)
+        volume = dot(covariance[0], adjugate[0])
+        loss = tail_loss(HEAVIEST, constraints, dot(error, apply(adjugate, error)) / volume)
+        prospects.odds[i], prospects.doubts[i] = prospects.worths[i] - loss - log(volume) / 2, log(volume)
 
 
 @kernel
@@ -111,6 +118,17 @@ def _copy(source: Prospects, index: int, target: Prospects, place: int) -> None:
 
 
 @kernel
+def _copy_all(setup: Setup, source: Prospects, target: Prospects) -> None:
+    target.count = source.count
+    copy_run(source.matches, 0, target.matches, 0, PROSPECTS)
+    copy_run(source.worths, 0, target.worths, 0, PROSPECTS)
+    for axis in range(setup.constraints):
+        copy_run(source.errors[axis], 0, target.errors[axis], 0, PROSPECTS)
+        for row in range(axis, 3 * setup.freedom, 3):
+            copy_run(source.slopes[row], 0, target.slopes[row], 0, PROSPECTS)
+
+
+@kernel
 def _least(values: Array) -> int:
     place = 0
     for index in range(len(values)):
@@ -127,8 +145,9 @@ def _gather(stage: Stage, cluster: Cluster, pool: Array, best: Prospects, some: 
     setup, odds, best.count, doubted, held = setup_of(stage, cluster), stage.scratch.squares, 0, 0, 0
     for first in range(0, len(pool), PROSPECTS):
         _describe(stage, cluster, pool[first : first + PROSPECTS], -log(float(len(pool))), some)
+        _predict(setup, some)
         for index in range(some.count):
-            chance, doubt = _predict(setup, some, index)
+            chance, doubt = some.odds[index], some.doubts[index]
             if not doubt > _LEAST_DOUBT:
                 continue
             doubted, held = doubted + 1, held + (stage.labels[some.matches[index]] > 0)
@@ -143,14 +162,15 @@ def _gather(stage: Stage, cluster: Cluster, pool: Array, best: Prospects, some: 
 
 @kernel
 def _follow(setup: Setup, prospects: Prospects, first: int, out: Array) -> tuple[float, int]:
-    """Take the prospect, then the likeliest in turn. Lists them, and returns their log odds together and number."""
-    evidence, count, taken = _predict(setup, prospects, first)[0], 0, first
+    """Take the prospect, then the likeliest in turn. Lists them all; returns the others' log odds, and the number."""
+    evidence, count, taken = 0.0, 0, first
     while taken >= 0 and count < LANES:
         out[count], count = prospects.matches[taken], count + 1
         _condition(setup, prospects, taken)
+        _predict(setup, prospects)
         taken, best = -1, 0.0
         for index in range(prospects.count):
-            chance = _predict(setup, prospects, index)[0] + log(count + 1.0)
+            chance = prospects.odds[index] + log(count + 1.0)
             if chance > best:
                 taken, best = index, chance
         evidence += best
@@ -194,9 +214,11 @@ def _posterior_of(stage: Stage, cluster: Cluster, members: Array) -> None:
 def _likeliest_set(stage: Stage, setup: Setup, out: Array) -> int:
     """List the prospects that are together likeliest, if chance is ruled out, and return their number."""
     fit, followed, most, size = stage.fit, stage.scratch.near, float(CERTAINTY), 0
+    _predict(setup, fit.prospects)
     for first in range(fit.prospects.count):
-        fit.conditioned = fit.prospects
+        _copy_all(setup, fit.prospects, fit.conditioned)
         evidence, count = _follow(setup, fit.conditioned, first, followed)
+        evidence += fit.prospects.odds[first]
         if evidence > most:
             most, size = evidence, count
             for index in range(count):

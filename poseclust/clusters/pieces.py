@@ -45,8 +45,11 @@ def _refit_part(stage: Stage, label: int, afresh: bool) -> None:
 
 
 @kernel
-def _try_giving(stage: Stage, piece: Array, label: int) -> bool:
-    """Give the piece's inliers to a cluster, and refit all that gain or lose by it."""
+def _try_giving(stage: Stage, piece: Array, label: int, contested: bool) -> bool:
+    """Give the piece's inliers to a cluster, and refit all that gain or lose by it.
+
+    Where depth is free, a new cluster also claims what it can. If that is `contested`, the others may claim it back.
+    """
     tally, hope, newborn = stage.tally, stage.clusters[label].cost / 2, not stage.clusters[label].count
     for match in piece:
         if stage.labels[match] > 0:
@@ -58,6 +61,8 @@ def _try_giving(stage: Stage, piece: Array, label: int) -> bool:
         before = stage.state.clusters[1, other].count
         if other != label and stage.clusters[other].count != before:
             _refit_part(stage, other, 3 * stage.clusters[other].count < 2 * before)
+            if contested and stage.clusters[other].count:
+                claim(stage, other, 0.0)
     if total(energy_terms(stage)) < tally.energy + hope:
         return judge(stage, hope)
     undo(stage)
@@ -65,7 +70,7 @@ def _try_giving(stage: Stage, piece: Array, label: int) -> bool:
 
 
 @kernel
-def try_parting(stage: Stage, piece: Array, parent: int) -> bool:
+def try_parting(stage: Stage, piece: Array, parent: int, contested: bool) -> bool:
     """Make a new cluster of a part of one."""
     label = free_slot(stage)
     if not label:
@@ -74,7 +79,7 @@ def try_parting(stage: Stage, piece: Array, parent: int) -> bool:
     cluster: Cluster = stage.clusters[label]
     empty(cluster)
     cluster.tested_at, cluster.compared_at, cluster.noise.smooth = 0, 0, False
-    return _try_giving(stage, piece, label)
+    return _try_giving(stage, piece, label, contested)
 
 
 @kernel
@@ -129,11 +134,11 @@ def _regroup(stage: Stage, piece: Array, bond: int) -> bool:
     shared = next_most > STRAYS
     if most + next_most <= stage.setups[0].minimal:
         return False
-    if shared and (_try_giving(stage, piece, first) or _try_giving(stage, piece, second)):
+    if shared and (_try_giving(stage, piece, first, False) or _try_giving(stage, piece, second, False)):
         return True
     if stage.clusters[first].count - most <= STRAYS or (bond > 1 and not _strained(stage, piece, first)):
         return False
-    if try_parting(stage, piece, first):
+    if try_parting(stage, piece, first, bond == 1 and leaves_depth_free(stage)):  # a loose piece is often a whole body
         return True
     nearest, least = 0, math.inf
     for label in range(1, stage.tally.slots):
@@ -141,7 +146,7 @@ def _regroup(stage: Stage, piece: Array, bond: int) -> bool:
             remoteness = remoteness_of(stage, piece, stage.clusters[label], 0.0)
             if remoteness < least:
                 nearest, least = label, remoteness
-    return nearest > 0 and _try_giving(stage, piece, nearest)
+    return nearest > 0 and _try_giving(stage, piece, nearest, False)
 
 
 @kernel

@@ -163,17 +163,25 @@ def thinned(matches: Array, most: int, out: Array) -> int:
 
 
 @kernel
-def strongest_outliers(stage: Stage, most: int, out: Array) -> int:
-    """List up to `most` coherent outliers, those with most votes first, and return their number."""
-    count, strengths = 0, stage.strengths
-    for site in range(len(strengths)):
-        if stage.labels[site] <= 0 and stage.groups[site] == COHERENT:
-            place = min(count, most)
-            while place and strengths[out[place - 1]] < strengths[site]:
-                out[place] = out[place - 1]
-                place -= 1
-            out[place], count = site, count + 1
-    return min(count, most)
+def best_of(matches: Array, merits: Array, most: int) -> int:
+    """Bring to the front up to `most` of the matches, in order of merit, and return their number."""
+    for index in range(len(matches)):
+        match, place = matches[index], min(index, most)
+        while place and merits[matches[place - 1]] < merits[match]:
+            matches[place] = matches[place - 1]
+            place -= 1
+        matches[place] = match
+    return min(len(matches), most)
+
+
+@kernel
+def with_coherent(stage: Stage, least: int, most: int, out: Array) -> int:
+    """List the coherent sites whose labels lie in a range, and return their number."""
+    count = 0
+    for site in range(len(stage.strengths)):
+        out[count] = site
+        count += (least <= stage.labels[site] <= most) & (stage.groups[site] == COHERENT)
+    return count
 
 
 @kernel

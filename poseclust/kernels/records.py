@@ -199,6 +199,9 @@ class Prospects(Record):
     worths: Annotated[Array, (PROSPECTS,)]  # log odds of being an inlier, were there no error and no doubt
     errors: Annotated[Array, (3, PROSPECTS)]  # in sigmas
     slopes: Annotated[Array, (3 * MOST_FREEDOM, PROSPECTS)]  # of those, by each of the posterior's one-sigma departures
+    covariances: Annotated[Array, (6, PROSPECTS)]  # of the errors, as predicted
+    doubts: Annotated[Array, (PROSPECTS,)]  # their log determinants
+    odds: Annotated[Array, (PROSPECTS,)]  # log odds of being an inlier
     own: Annotated[Array, (MOST_FREEDOM,)]  # scratch: one error's slopes
     shared: Annotated[Array, (PROSPECTS,)]  # and its covariance with the others
 
@@ -289,7 +292,6 @@ class Cluster(Record):
     miss_prior: float
     stretch: float  # squared gaps in dst reach this times those in src, plus the slack, on one surface
     slack: float
-    solitude: float  # nats for an inlier with no other nearby
     bounded: bool  # refits bound the leverage of each match
     changed: bool  # since its last refit
     compared_at: int  # its count when it last withstood merging and deletion
