@@ -18,9 +18,7 @@ _FACTORS = 32  # probabilities whose product cannot underflow
 # By whether a body can be seen through, how many nearby matches have an inlier's label, and how many of those lie at
 # its depth. One match is no layer.
 _THROUGH, _SAME, _ALIKE = np.indices((2, NEARBY + 1, NEARBY + 1))
-_LAYER_COSTS = (
-    np.where(_THROUGH | (_ALIKE == 0), 1, OPACITY) * np.log((np.maximum(_SAME, 2) + 0.5) / (_ALIKE + 0.5)) * (_SAME > 0)
-)
+_LAYER_COSTS = np.where(_THROUGH | (_ALIKE == 0), 1, OPACITY) * np.log((np.maximum(_SAME, 2) + 0.5) / (_ALIKE + 0.5))
 
 
 @kernel
@@ -32,6 +30,7 @@ def hold_shares(stage: Stage) -> int:
         live += cluster.count > 0
         cluster.stretch = (STEEPEST * cluster.noise.zoom * cluster.frames[1, 3] / cluster.frames[0, 3]) ** 2
         cluster.slack = STEEPEST**2 * variance_of(cluster)
+        cluster.solitude = min(NEARBY * cluster.count / tally.active, _LAYER_COSTS[0, 0, 0])
         for group in range(GROUPS):
             cluster.shares[group] = max(cluster.counts[group], 1) / max(tally.inliers[group], 1)
     return live
@@ -57,7 +56,7 @@ def label_probability(stage: Stage, match: int, label: int) -> float:
 
 @inlined
 def layer_cost(stage: Stage, match: int, label: int) -> float:
-    """Nats for lying at another depth than the body's nearby matches, where the pose leaves depth free.
+    """Nats for lying at another depth than the body's nearby matches, or beside none, where the pose leaves depth free.
 
     A surface is opaque, so its nearby points stay near. Wrong matches along a row of windows do not.
     """
@@ -68,7 +67,7 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
         own = (stage.labels[other] == label) & (other != match)
         near = gaps[match, 1, rank] < cluster.stretch * gaps[match, 0, rank] + cluster.slack
         same, alike = same + own, alike + (own & near)
-    return _LAYER_COSTS[int(cluster.see_through), same, alike]
+    return _LAYER_COSTS[int(cluster.see_through), same, alike] if same else cluster.solitude
 
 
 @kernel

@@ -8,31 +8,22 @@ import math
 import numpy as np
 
 from ..bayes.frames import frame_matches
-from ..bayes.noise import src_noise
 from ..kernels.algebra import (
-    ZEROS,
-    apply,
-    blend,
-    column,
     copy_rows,
     determinant,
-    dot,
     linear_part,
     log,
-    minus,
-    row_of,
     uniform,
 )
 from ..kernels.blocks import load_members
 from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, MOST_DRAWS, NEAREST_MISS, ROUNDS, SHARPEST
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, DST, LANES, SRC, Array, Block, Cluster, Fit, Setup
+from ..kernels.records import BLOCK, LANES, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
-from ..models.parts import affine_fit
 from .coherence import leaves_depth_free
 from .growth import grow, try_birth
 from .refit import refit_plainly, reset, take_fit
-from .relabelling import claim, judge
+from .relabelling import judge
 from .score import set_variance, surplus
 from .state import (
     OUTLIER,
@@ -40,11 +31,9 @@ from .state import (
     best_of,
     fewest_wanted,
     free_slot,
-    hand_over,
     list_members,
     setup_of,
     thinned,
-    undo,
     variance_of,
     with_coherent,
     with_labels,
@@ -63,7 +52,7 @@ def draws_needed(minimal: int, wanted: float, size: int) -> float:
 
 
 @kernel
-def _pick(fit: Fit, first: int, last: int, low: int, high: int, clock: int) -> None:
+def pick_columns(fit: Fit, first: int, last: int, low: int, high: int, clock: int) -> None:
     """Fill picks `first` to `last` with different columns from `low` to `high`."""
     index = first
     while index < last:
@@ -86,7 +75,7 @@ def _support(block: Block, count: int, reach: float) -> int:
 
 
 @kernel
-def _best_draw(
+def best_draw(
     stage: Stage,
     cluster: Cluster,
     pool: Array,
@@ -122,8 +111,8 @@ def _best_draw(
     to_beat, loaded = best, block.count
     block.count = min(loaded, -(-judges // LANES) * LANES)
     for draw in range(draws):
-        _pick(fit, 0, given, judges, len(pool), clock + (draw << 12))
-        _pick(fit, given, minimal, 0, judges, clock + (draw << 12) + 2048)
+        pick_columns(fit, 0, given, judges, len(pool), clock + (draw << 12))
+        pick_columns(fit, given, minimal, 0, judges, clock + (draw << 12) + 2048)
         for index in range(call_solve(setup.solve, setup, fit)):
             copy_rows(fit.solutions[index], fit.pose)
             call_residuals(setup.residuals, fit.pose, dst_noise, src_noise, block)
@@ -154,13 +143,13 @@ def _hand_of(setup: Setup, pose: Array) -> float:
 
 
 @kernel
-def _grown(stage: Stage, label: int, count: int, lazy: bool) -> bool:
+def try_grown(stage: Stage, label: int, count: int, lazy: bool) -> bool:
     count, fall = grow(stage, stage.clusters[label], count, len(stage.labels)) if count else (0, -math.inf)
     return try_birth(stage, label, float(count), fall, lazy)
 
 
 @kernel
-def _clock(stage: Stage, turn: int) -> int:
+def clock_for(stage: Stage, turn: int) -> int:
     return (stage.setups[0].seed << 32) + int(2.0**60 * uniform(turn + 1000 * stage.tally.moves + stage.tally.active))
 
 
@@ -171,9 +160,8 @@ def draw_from_outliers(stage: Stage, lazy: bool, most: int) -> int:
     while True:
         label = free_slot(stage)
         rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
-        wanted = fewest_wanted(stage, lazy)
-        needed = draws_needed(minimal, max(wanted, 2.0 * minimal + 1), len(rest))
-        if not label or len(rest) <= max(minimal, wanted) or spent >= min(needed, most):
+        needed = draws_needed(minimal, max(fewest_wanted(stage, lazy), 2.0 * minimal + 1), len(rest))
+        if not label or len(rest) <= minimal or spent >= min(needed, most):
             break
         if leaves_depth_free(stage) and most <= FEW_DRAWS and len(rest) > BLOCK // 2:
             # So few draws need a pool that is half true, as the field's best sites are if no body has shown yet.
@@ -185,9 +173,9 @@ def draw_from_outliers(stage: Stage, lazy: bool, most: int) -> int:
             break
         # The batches double, so that an easy pose is found early, and a good draw is seldom hidden by a lucky one.
         draws = min(max(spent, FEW_DRAWS // 8), 8 * FEW_DRAWS)
-        count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, _clock(stage, spent), 0)
+        count = best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, clock_for(stage, spent), 0)
         spent += draws
-        if _grown(stage, label, count, lazy):
+        if try_grown(stage, label, count, lazy):
             born, spent, most = born + 1, 0, min(most, FEW_DRAWS)
     return born
 
@@ -201,8 +189,8 @@ def draw_majority(stage: Stage) -> bool:
         return False
     draws = int(min(2 * draws_needed(setup.minimal, float(setup.majority), size), MOST_DRAWS))
     reach = NEAREST_MISS**2 * setup.known_variance
-    count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, _clock(stage, 0), 0)
-    return _grown(stage, label, count, False)
+    count = best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, clock_for(stage, 0), 0)
+    return try_grown(stage, label, count, False)
 
 
 @kernel
@@ -215,7 +203,9 @@ def draw_from_inside(stage: Stage, parent: int) -> bool:
         return False
     reach = setup_of(stage, cluster).constraints * variance_of(cluster)
     draws = int(min(draws_needed(stage.setups[0].minimal, size / 2, size), FEW_DRAWS))
-    count = _best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, _clock(stage, -parent), parent)
+    count = best_draw(
+        stage, stage.clusters[label], pool[:size], size, 0, reach, draws, clock_for(stage, -parent), parent
+    )
     trial: Cluster = stage.clusters[label]
     count, fall = grow(stage, trial, count, len(stage.labels)) if count else (0, -math.inf)
     return 4 * variance_of(trial) < variance_of(cluster) and try_birth(stage, label, float(count), fall, False)
@@ -230,8 +220,8 @@ def try_restart(stage: Stage, label: int, turn: int) -> None:
     size = thinned(members[: list_members(stage, label)], BLOCK // 2, pool)
     if size <= 2 * stage.setups[0].minimal:
         return
-    reach, clock = NEAREST_MISS**2 * variance_of(cluster), _clock(stage, (label << 10) + turn)
-    if not _best_draw(stage, trial, pool[:size], size, 0, reach, 2 * ROUNDS, clock, 0):
+    reach, clock = NEAREST_MISS**2 * variance_of(cluster), clock_for(stage, (label << 10) + turn)
+    if not best_draw(stage, trial, pool[:size], size, 0, reach, 2 * ROUNDS, clock, 0):
         return
     count = list_members(stage, label)
     size = thinned(members[:count], BLOCK, pool)
@@ -239,89 +229,4 @@ def try_restart(stage: Stage, label: int, turn: int) -> None:
         return
     if surplus(stage, trial, pool[:size]) * count / size > -trial.cost / 2:
         take_fit(cluster, trial)
-        judge(stage, cluster.cost)
-
-
-@kernel
-def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool:
-    """Whether a pose through two of the judges, which are outliers, can still hold most of the inliers after them."""
-    setup, fit, block = setup_of(stage, cluster), stage.fit, stage.fit.block
-    copy_rows(cluster.frames, fit.frames)
-    load_members(block, stage.points, fit.frames, pool, 0, 1)
-    block.weighted = False
-    for draw in range(2 * ROUNDS):
-        _pick(fit, 0, setup.minimal - 2, judges, len(pool), draw << 12)
-        _pick(fit, setup.minimal - 2, setup.minimal, 0, judges, (draw << 12) + 2048)
-        for index in range(call_solve(setup.solve, setup, fit)):
-            copy_rows(fit.solutions[index], fit.pose)
-            call_residuals(setup.residuals, fit.pose, 1 - setup.src_share, src_noise(cluster.noise), block)
-            held = 0
-            for i in range(judges, len(pool)):
-                held += block.square[i] < NEAREST_MISS**2 * cluster.noise.variance
-            if 3 * held > 2 * (len(pool) - judges):
-                return True
-    return False
-
-
-@kernel
-def _rate_by_parallax(stage: Stage, members: Array, matches: Array, merits: Array) -> None:
-    """Higher for those nearer to the members' affine map. Parallax is mostly far less than a wrong match's error."""
-    fit, points = stage.fit, stage.points
-    frame_matches(stage.setups[0], fit, points, members, 1 + len(members) // BLOCK)
-    linear = blend(
-        ZEROS,
-        affine_fit(stage.setups[0], linear_part(fit.scatter), linear_part(fit.cross), 1e-3),
-        fit.frames[1, 3] / fit.frames[0, 3],
-    )
-    for match in matches:
-        src, dst = (
-            minus(column(points, SRC, match), row_of(fit.frames, 0)),
-            minus(column(points, DST, match), row_of(fit.frames, 1)),
-        )
-        parallax = minus(dst, apply(linear, src))
-        merits[match] = -dot(parallax, parallax)
-
-
-@kernel
-def draw_with_outliers(stage: Stage, label: int) -> bool:
-    """Replace a pose that its inliers may leave open by one through them and two outliers, as in plane and parallax."""
-    pool, minimal, spare = stage.scratch.others, stage.setups[0].minimal, stage.clusters[-1]
-    rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
-    _rate_by_parallax(stage, stage.scratch.members[: list_members(stage, label)], rest, stage.scratch.squares)
-    judges = best_of(rest, stage.scratch.squares, 3 * LANES)
-    size = judges + thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
-    if judges < 3 or size - judges < minimal or not _left_open(stage, stage.clusters[label], pool[:size], judges):
-        return False
-    clock = _clock(stage, label << 20)
-    count = _best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS // 4, clock, 0)
-    if 2 * count < size - judges:
-        return False
-    hand_over(stage, label, OUTLIER)
-    stage.clusters[label] = stage.clusters[-1]
-    if _grown(stage, label, count, False):
-        return True
-    undo(stage)
-    return False
-
-
-@kernel
-def draw_with_piece(stage: Stage, label: int, piece: Array) -> None:
-    """Turn a pose to take in these outliers. It starts from its coherent inliers, as the others may hold it."""
-    cluster: Cluster = stage.clusters[label]
-    trial: Cluster = stage.clusters[-1]
-    members, pool = stage.scratch.members, stage.scratch.others
-    count = with_coherent(stage, label, label, members)
-    if count < 2 * stage.setups[0].minimal:
-        return
-    own = thinned(members[:count], 3 * BLOCK // 4, pool)
-    size = own + thinned(piece, BLOCK // 4, pool[own:])
-    reach, clock = NEAREST_MISS**2 * variance_of(cluster), _clock(stage, int(piece[0]))
-    if not _best_draw(stage, trial, pool[:size], own, 2, reach, 2 * ROUNDS, clock, 0):
-        return
-    refit_plainly(stage, trial, pool[:size])
-    gained = surplus(stage, trial, pool[own:size]) * len(piece) / (size - own)
-    if gained + surplus(stage, trial, pool[:own]) * count / own > -trial.cost / 2:
-        take_fit(cluster, trial)
-        set_variance(stage.setups[0], cluster, trial.noise.variance, stage.points.shape[1])
-        claim(stage, label, float(len(piece)))  # before any refit, which would turn it back
         judge(stage, cluster.cost)

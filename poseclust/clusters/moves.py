@@ -14,10 +14,11 @@ from .births import seed_clusters
 from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
 from .cuts import try_cut
-from .draws import draw_from_inside, draw_from_outliers, draw_majority, draw_with_outliers, try_restart
+from .draws import draw_from_inside, draw_from_outliers, draw_majority, try_restart
 from .mergers import try_deletion, try_merger
 from .modes import try_modes
 from .outreach import try_outreach
+from .parallax import draw_with_outliers
 from .pieces import annex_pieces, regroup_pieces
 from .refinement import (
     shows_pattern,
@@ -31,6 +32,7 @@ from .refinement import (
     try_src_share,
     try_surfaces,
     try_twin,
+    try_without_worst,
 )
 from .refit import refit
 from .relabelling import claim, converge_all, settle
@@ -120,6 +122,8 @@ def _improve(stage: Stage, label: int) -> bool:
     for turn in range(ROUNDS * free):
         try_restart(stage, label, turn)
     few = cluster.count < 4 * setup.freedom
+    if cluster.count and few and try_without_worst(stage, label):
+        return True
     if 0 < cluster.count <= 2 * SAMPLE and not free and try_cut(stage, label):
         return True
     if 0 < cluster.count <= 2 * SAMPLE and (try_modes(stage, label) or try_core(stage, label)):

@@ -10,8 +10,8 @@ from ..kernels.constants import COHERENT_EDGES, SAMPLE, STRAYS, TIGHTEST
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from .coherence import leaves_depth_free
-from .draws import draw_with_piece
 from .mergers import remoteness_of
+from .parallax import draw_with_piece
 from .refit import refit, refit_plainly, start_afresh
 from .relabelling import claim, judge, rescore
 from .score import border_cost, energy_terms

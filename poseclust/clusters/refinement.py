@@ -2,7 +2,7 @@
 
 import math
 
-from ..bayes.noise import ALL_IN_SRC, make_plain
+from ..bayes.noise import ALL_IN_SRC, GAUSSIAN, make_plain
 from ..bayes.smooth import learn_smooth
 from ..kernels.algebra import log, total
 from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
@@ -73,6 +73,22 @@ def try_core(stage: Stage, label: int) -> bool:
     claim(stage, label, float(count))
     cluster.changed = True
     return judge(stage, math.inf)
+
+
+@kernel
+def try_without_worst(stage: Stage, label: int) -> bool:
+    """Refit without the inlier that fits worst. Among few matches, a blunder hides in the noise that it inflates."""
+    cluster: Cluster = stage.clusters[label]
+    members = stage.scratch.members[: list_members(stage, label)]
+    worst = 0
+    for index in range(len(members)):
+        worst = index if stage.gains[members[index]] < stage.gains[members[worst]] else worst
+    if len(members) <= setup_of(stage, cluster).minimal + 2:
+        return False
+    relabel(stage, int(members[worst]), -label, 0.0)
+    members[worst], cluster.changed, cluster.noise.tail = members[-1], True, GAUSSIAN
+    converge(stage, cluster, members[:-1], 1, ROUNDS)
+    return judge(stage, cluster.cost)
 
 
 @kernel

@@ -292,6 +292,7 @@ class Cluster(Record):
     miss_prior: float
     stretch: float  # squared gaps in dst reach this times those in src, plus the slack, on one surface
     slack: float
+    solitude: float  # nats for an inlier with no other nearby
     bounded: bool  # refits bound the leverage of each match
     changed: bool  # since its last refit
     compared_at: int  # its count when it last withstood merging and deletion

@@ -213,6 +213,36 @@ def test_a_small_object_before_a_wall_is_kept_among_many_wrong_matches():
     assert right >= 17
 
 
+def test_a_few_near_matches_before_a_distant_scene_are_kept_among_many_wrong_ones():
+    right = 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        src = np.r_[rng.uniform((0, 480), (1280, 960), (20, 2)), rng.uniform(0, (1280, 480), (400, 2))]
+        exact = _seen_again(src, np.r_[rng.uniform(4, 10, 20), rng.uniform(300, 3000, 400)])
+        wrong = rng.uniform(0, (1280, 960), (2, 800, 2))
+        pose = find_pose(np.r_[src, wrong[0]], np.r_[rng.normal(exact, 0.5), wrong[1]], "fundamental")
+        right += np.count_nonzero(pose.indices < 20) >= 16
+    assert right >= 17
+
+
+def test_two_cars_that_cross_a_street_are_two_motions():
+    right = 0
+    for seed in SEEDS:
+        rng = np.random.default_rng(seed)
+        street = rng.uniform((0, 300), (1280, 760), (400, 2))
+        parts = [(street, rng.uniform(8, 60, 400), (0, 0, -1))]
+        for left, across in ((200, 0.6), (900, -0.9)):
+            parts += [(rng.uniform((left, 460), (left + 200, 580), (60, 2)), rng.uniform(9, 11, 60), (across, 0, -1))]
+        src, dst = np.vstack([pixels for pixels, *_ in parts]), []
+        for pixels, depths, step in parts:
+            solid = np.c_[pixels, np.ones(len(pixels))] @ np.linalg.inv(CAMERA).T * depths[:, None]
+            turned = Rotation.from_euler("y", rng.normal(0, 0.03)).apply(solid)
+            dst += [project(np.c_[CAMERA, CAMERA @ step], turned)]
+        labels = find_poses(src, rng.normal(np.vstack(dst), 0.3), "fundamental").labels
+        right += np.median(labels[400:460]) != np.median(labels[460:]) and np.median(labels[400:]) > 0
+    assert right >= 17
+
+
 @pytest.mark.parametrize("model", ["fundamental", "essential"])
 def test_a_fence_before_a_scene_is_no_second_motion(model):
     right = 0

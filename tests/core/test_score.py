@@ -97,8 +97,10 @@ def layer_cost(model, labels, nearby, match, label):
     others = nearby[match][labels[nearby[match]] == label]
     before, after = (((side[others] - side[match]) ** 2).sum(axis=1) for side in (model.src, model.dst))
     alike = (after < 9 * (model.zoom**2 * before + model.sigma**2)).sum()
-    if model.pose.pose_class.maps_points or not len(others):
+    if model.pose.pose_class.maps_points:
         return 0.0
+    if not len(others):
+        return min(8 * np.mean(labels == label), np.log(5))
     return (model.opacity if alike else 1) * np.log((max(len(others), 2) + 0.5) / (alike + 0.5))
 
 
