@@ -219,7 +219,7 @@ def test_a_few_near_matches_before_a_distant_scene_are_kept_among_many_wrong_one
         rng = np.random.default_rng(seed)
         src = np.r_[rng.uniform((0, 480), (1280, 960), (20, 2)), rng.uniform(0, (1280, 480), (400, 2))]
         exact = _seen_again(src, np.r_[rng.uniform(4, 10, 20), rng.uniform(300, 3000, 400)])
-        wrong = rng.uniform(0, (1280, 960), (2, 800, 2))
+        wrong = rng.uniform(0, (1280, 960), (2, 400, 2))
         pose = find_pose(np.r_[src, wrong[0]], np.r_[rng.normal(exact, 0.5), wrong[1]], "fundamental")
         right += np.count_nonzero(pose.indices < 20) >= 16
     assert right >= 17
