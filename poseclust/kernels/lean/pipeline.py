@@ -12,6 +12,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 import numba
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
@@ -42,16 +43,16 @@ _IDLE_PASSES = {
 
 
 class _Library(JITCodeLibrary):
-    def _optimize_functions(self, module: Any) -> None:
-        """Only enough to make the IR small, as the entry's passes go over it all again."""
-        module.data_layout = self._codegen._data_layout
-        for function in module.functions:
-            if not function.is_declaration:
-                passes = llvm.create_new_function_pass_manager()
-                passes.add_sroa_pass()
-                passes.add_simplify_cfg_pass()
-                passes.add_instruction_combine_pass()
-                passes.run(function, self._codegen._pass_builder())
+    def add_ir_module(self, module: Any) -> None:
+        """Simplify it only enough to make it small, as the entry's passes go over it all again."""
+        parsed = llvm.parse_assembly(cgutils.normalize_ir_text(str(module)))
+        parsed.data_layout = self._codegen._data_layout
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        passes.add_simplify_cfg_pass()
+        passes.add_instruction_combine_pass()
+        passes.run(parsed, self._codegen._pass_builder())
+        self._final_module.link_in(parsed)
 
 
 class _EntryLibrary(_Library):
