@@ -39,6 +39,7 @@ from .score import energy_terms, rarity, save, tail_loss
 from .state import OUTLIER, Stage, list_members, relabel, setup_of, with_labels
 
 _NUDGE = 1e-3  # sigmas of the posterior, over which an error is linear in the pose
+_ALONE = 0.95  # a leverage that is too much even among few matches: no other checks that direction
 _LEAST_DOUBT = 2 * math.log(BLUNDER / 2)  # with less, the pose seldom takes a true match for a blunder
 
 
@@ -179,7 +180,7 @@ def _follow(setup: Setup, prospects: Prospects, first: int, out: Array) -> tuple
 
 @kernel
 def _set_levers_aside(points: Array, members: Array, levers: Array) -> int:
-    """Move to `levers` the members whose leverage in src is over a quarter, and return their number.
+    """Move to `levers` the members whose leverage in src is high, and return their number.
 
     Such a match holds the pose in some direction almost alone, so its small residual says nothing for it.
     """
@@ -190,7 +191,8 @@ def _set_levers_aside(points: Array, members: Array, levers: Array) -> int:
     scatter, centre = add_outer(scatter, total, times(total, -1 / size)), add(origin, total, 1 / size)
     scatter = blend(scatter, IDENTITY, 1e-6 * trace(scatter))  # its square outweighs rounding in the determinant
     adjugate = cofactors(scatter)
-    most = max(1 / 4, MOST_LEVERAGE * 4 / size) * dot(scatter[0], adjugate[0])  # the mean is at most 4 / size
+    most = min(max(1 / 4, MOST_LEVERAGE * 4 / size), _ALONE - 1 / size)  # the mean is at most 4 / size
+    most *= dot(scatter[0], adjugate[0])
     for index in range(size):
         match, offset = members[index], minus(column(points, SRC, members[index]), centre)
         levers[count] = members[index - count] = match
