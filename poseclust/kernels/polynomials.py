@@ -52,22 +52,26 @@ def _root_between(polynomial: Array, degree: int, low: float, high: float, risin
 
 @kernel
 def _cubic_roots(cubic: Array, roots: Array) -> int:
-    """In closed form and in order, each polished by one of Newton's steps. Returns their number."""
+    """In order; returns their number. The closed form gives the one that stands apart, which leaves a quadratic."""
     a, b, c = cubic[2] / (3 * cubic[3]), cubic[1] / cubic[3], cubic[0] / cubic[3]
     q, r = a * a - b / 3, a * a * a + (c - a * b) / 2
-    count = 3 if r * r < q * q * q else 1
-    if count == 3:
-        radius = math.sqrt(q)
-        cosine = math.cos(math.acos(r / (q * radius)) / 3)
-        across = math.sqrt(3 * (1 - cosine * cosine))
-        roots[0], roots[1], roots[2] = -2 * radius * cosine, radius * (cosine - across), radius * (cosine + across)
+    if r * r < q * q * q:
+        apart = -2 * math.copysign(math.sqrt(q), r) * math.cos(math.acos(min(abs(r) / math.sqrt(q * q * q), 1.0)) / 3)
     else:
-        first = -np.cbrt(r + math.copysign(math.sqrt(r * r - q * q * q), r))
-        roots[0] = first + q / first if first else 0.0
-    for index in range(count):
-        value, slope = evaluate(cubic, 3, roots[index] - a)
-        roots[index] -= a + (value / slope if slope else 0.0)
-    return count
+        part = -np.cbrt(r + math.copysign(math.sqrt(abs(r * r - q * q * q)), r))
+        apart = part + q / part if part else 0.0
+    value, slope = evaluate(cubic, 3, apart - a)
+    roots[0] = apart = apart - a - (value / slope if slope else 0.0)
+    if abs(apart) ** 3 > abs(c):  # divide it out from the end that loses no digits
+        middle, product = (b + c / apart) / (2 * apart), -c / apart
+    else:
+        middle, product = -(3 * a + apart) / 2, b + apart * (3 * a + apart)
+    if not middle * middle > product:
+        return 1
+    outer = middle + math.copysign(math.sqrt(middle * middle - product), middle)
+    low, high = min(outer, product / outer), max(outer, product / outer)
+    roots[0], roots[1], roots[2] = min(apart, low), min(max(apart, low), high), max(apart, high)
+    return 3
 
 
 @kernel

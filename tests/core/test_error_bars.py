@@ -144,3 +144,15 @@ def test_no_wrong_match_fixes_what_a_strip_of_true_ones_leaves_open(model, sprea
         error = (pose.transform(far) - (far + 30))[0]
         covered += error @ error < 25 * np.trace(pose.transform_covariance(far)[0])
     assert covered >= 19
+
+
+def test_no_wrong_match_fixes_what_a_handful_along_a_line_leave_open():
+    covered, far = [], np.full((1, 2), 900.0)
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        src, wrong = rng.uniform((0, 498), (1000, 502), (7, 2)), rng.uniform(0, 1000, (2, 100, 2))
+        if pose := find_pose(np.r_[src, wrong[0]], np.r_[rng.normal(src + 30, 0.5), wrong[1]], "affine"):
+            error = (pose.transform(far) - (far + 30))[0]
+            covered += [error @ error < 25 * np.trace(pose.transform_covariance(far)[0])]
+    assert len(covered) > 80
+    assert np.mean(covered) > 0.93

@@ -90,6 +90,20 @@ def test_bounds_checks_work_and_never_get_unchecked_code(python, copy):
     assert python("-c", DISTINCT_ROWS.format(room=49), NUMBA_BOUNDSCHECK="1") == "IndexError 0"
 
 
+def test_only_a_constant_index_counts_from_the_end_on_the_fast_path(python):
+    job = """
+import numpy as np
+from poseclust.kernels.jit import LEAN, entry
+read = entry(lambda table, row: table[2, -1] + table[row, 0])
+try:
+    print(read(np.eye(3), 2), end=" ")
+    print(read(np.eye(3), -1) == 1 and not LEAN)
+except IndexError:
+    print(LEAN)
+"""
+    assert python("-c", job, NUMBA_BOUNDSCHECK="1") == "1.0 True"
+
+
 def test_an_installation_with_nowhere_to_write_still_runs(python, copy):
     (blocked := copy / "field" / "__pycache__").touch()  # a file, since permissions do not stop every user
     homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(blocked))
