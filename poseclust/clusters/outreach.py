@@ -253,6 +253,8 @@ def try_outreach(stage: Stage, label: int) -> bool:
     pool, piece = stage.scratch.others, stage.scratch.piece
     members = stage.scratch.members[: list_members(stage, label)]
     levers = _set_levers_aside(stage.points, members, pool)
+    if len(members) - levers < setup_of(stage, cluster).minimal:  # among so few, any match looks like a lever
+        members, levers = stage.scratch.members[: list_members(stage, label)], 0
     rest = with_labels(stage.labels[: 2 * SAMPLE], -len(stage.clusters), OUTLIER, pool[levers:])
     if not rest:
         return False

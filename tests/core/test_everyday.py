@@ -357,3 +357,11 @@ def test_points_matched_all_to_all_find_their_partners(model, size, count):
         i, j = np.indices((count, count)).reshape(2, -1)
         found = find_pose(scene.src[i], scene.dst[j], model).indices
         assert (i == j)[found].sum() == count >= 0.9 * len(found)  # two points may lie within the noise of each other
+
+
+@pytest.mark.parametrize(("model", "size"), [("translation", 2), ("similarity", 2), ("translation", 3), ("rigid", 3)])
+def test_a_pose_of_barely_enough_exact_matches_keeps_them_all(model, size):
+    for seed in SEEDS:
+        src, dst = np.random.default_rng(seed).uniform(0, 100, (2, size + 4, size))
+        dst[: size + 1] = src[: size + 1] + 7
+        np.testing.assert_array_equal(find_pose(src, dst, model).indices, np.arange(size + 1))
