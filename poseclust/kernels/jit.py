@@ -47,12 +47,16 @@ def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, _dispatcher(function, inner=True, forceinline=True))
 
 
-def _itself[Value](value: Value) -> Value:
-    return value
+def _as_it_is(_: Any, kind: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        context.nrt.incref(builder, kind, values[0])
+        return values[0]
+
+    return kind(kind), emit
 
 
-# A named tuple as one pointer, which holds until the caller returns.
-by_reference: Any = lean.by_reference if LEAN else kernel(_itself)
+# A named tuple as one pointer, which holds until the caller returns. Off the fast path it stays a tuple.
+by_reference: Any = lean.by_reference if LEAN else (lambda value: value) if PLAIN_PYTHON else intrinsic(_as_it_is)
 
 
 def _mending[Result](dispatcher: Any, work: Callable[..., Result], *arguments: Any) -> Result:
