@@ -116,7 +116,7 @@ class Slot:
 
         def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
             passed = [builder.extract_value(values[1], index) for index in range(len(arguments))]
-            return (lean.emit_call if LEAN else _emit_c_call)(context, builder, signature, values[0], passed)
+            return (lean.emit_call_at if LEAN else _emit_c_call)(context, builder, signature, values[0], passed)
 
         def typed(_: Any, address: Any, *given: Any) -> Any:
             return result(numba.int64, numba.types.StarArgTuple.from_types(signature.args)), emit

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from worlds import CLASSES, kind_of, world
 
 import poseclust
+from poseclust.kernels.jit import entry
 
 ROOT = Path(__file__).parents[2]
 
@@ -102,6 +104,23 @@ except IndexError:
     print(LEAN)
 """
     assert python("-c", job, NUMBA_BOUNDSCHECK="1") == "1.0 True"
+
+
+def test_ranges_slices_and_rows_are_as_in_python():
+    def walk(table, start, stop, step):
+        total = 0.0
+        for index in range(start, stop, step):
+            total = 3 * total + index
+        run = table[abs(step)][abs(start) : stop]
+        for value in run:
+            total = 3 * total + value
+        return total, len(run), len(table[0][stop * stop :])
+
+    table, compiled = np.arange(20.0).reshape(4, 5), entry(walk)
+    for arguments in product(range(-7, 8), range(-7, 8), (-3, -1, 1, 2)):
+        assert compiled(table, *arguments) == walk(table, *arguments)
+    with pytest.raises(ValueError, match="must not be zero"):
+        compiled(table, 0, 1, 0)
 
 
 def test_an_installation_with_nowhere_to_write_still_runs(python, copy):

@@ -8,7 +8,7 @@ import gc
 from collections.abc import Callable
 from graphlib import TopologicalSorter
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 import llvmlite.binding as llvm
 import numba
@@ -18,7 +18,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.typed_passes import NativeLowering
 
-from .indexing import DirectLowering
+from .lowering import DirectLowering, emit_call
 from .references import Reference
 
 # Passes for features that kernels do not use: closures, `with`, array expressions, literal unrolling, reference counts.
@@ -74,7 +74,10 @@ class _EntryLibrary(_Library):
                 # One that takes a reference is mostly a long move, cheap to call and slow to compile twice.
                 if Reference.__name__ in function.name and b"alwaysinline" not in b"".join(function.attributes):
                     function.add_function_attribute("noinline")
-        builder = self._codegen._pass_builder(slp_vectorize=True)
+        tuning = llvm.create_pipeline_tuning_options(3)
+        tuning.slp_vectorization = tuning.loop_vectorization = True
+        tuning.loop_interleaving = False  # longer code, which these short loops run no faster
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
         builder.getModulePassManager().run(self._final_module, builder)
 
 
@@ -98,12 +101,31 @@ class Cache(FunctionCache):
             return self._load_overload(sig, target_context)
 
 
+class _Typing:
+    """Numba's typing context, with a memory. It would try every overload of an operator again at each use."""
+
+    _signatures: ClassVar[dict[Any, Any]] = {}
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, named: Any) -> Any:
+        key = function, *arguments, *named.items()
+        if self._signatures.get(key) is None:
+            self._signatures[key] = self._context.resolve_function_type(function, arguments, named)
+        return self._signatures[key]
+
+
 class Pipeline(Compiler):
     def define_pipelines(self) -> Any:
         state = self.state
         library = _InnerLibrary if state.flags.no_cpython_wrapper else _EntryLibrary
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.enable_object_caching()
+        state.typingctx = _Typing(state.typingctx)
         (manager,) = super().define_pipelines()
         manager.passes = [
             (DirectLowering if each is NativeLowering else each, name)
@@ -152,11 +174,7 @@ def address(compiler: Any, signature: Any) -> int:
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
 
-def emit_call(context: Any, builder: Any, signature: Any, address: Any, arguments: list[Any]) -> Any:
-    """In Numba's own calling convention, which passes errors on."""
-    convention, result = context.call_conv, signature.return_type
-    pointer = builder.inttoptr(address, convention.get_function_type(result, signature.args).as_pointer())
-    status, value = convention.call_function(builder, pointer, result, signature.args, arguments)
-    with builder.if_then(status.is_error, likely=False):
-        convention.return_status_propagate(builder, status)
-    return value
+def emit_call_at(context: Any, builder: Any, signature: Any, address: Any, arguments: list[Any]) -> Any:
+    result = signature.return_type
+    function = builder.inttoptr(address, context.call_conv.get_function_type(result, signature.args).as_pointer())
+    return emit_call(context, builder, function, result, signature.args, arguments)
