@@ -19,6 +19,7 @@ _FACTORS = 32  # probabilities whose product cannot underflow
 # its depth. One match is no layer.
 _THROUGH, _SAME, _ALIKE = np.indices((2, NEARBY + 1, NEARBY + 1))
 _LAYER_COSTS = np.where(_THROUGH | (_ALIKE == 0), 1, OPACITY) * np.log((np.maximum(_SAME, 2) + 0.5) / (_ALIKE + 0.5))
+DEAREST_LAYER = float(_LAYER_COSTS.max())
 
 
 @kernel

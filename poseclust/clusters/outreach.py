@@ -71,14 +71,16 @@ def _describe(stage: Stage, cluster: Cluster, matches: Array, prior: float, out:
 @kernel
 def _predict(setup: Setup, prospects: Prospects) -> None:
     """Fill each prospect's log odds of being an inlier, and the log determinant of its predicted error's covariance."""
-    covariances, constraints = prospects.covariances, setup.constraints
-    for i in range(PROSPECTS):
+    covariances, slopes, constraints = prospects.covariances, prospects.slopes, setup.constraints
+    count = (prospects.count + LANES - 1) // LANES * LANES
+    for i in range(count):
         set_symmetric(covariances, i, IDENTITY)
-    for direction in range(setup.freedom):
-        for i in range(PROSPECTS):
-            slope = column(prospects.slopes, 3 * direction, i)
-            set_symmetric(covariances, i, add_outer(symmetric_at(covariances, 0, i), slope, slope))
-    for i in range(PROSPECTS):
+    for b in range(constraints):
+        for a in range(b + 1):
+            for row in range(0, 3 * setup.freedom, 3):
+                for i in range(count):
+                    covariances[a + b + min(a, 1), i] += slopes[row + a, i] * slopes[row + b, i]
+    for i in range(count):
         covariance, error = symmetric_at(covariances, 0, i), column(prospects.errors, 0, i)
         adjugate = cofactors(covariance)
         volume = dot(covariance[0], adjugate[0])

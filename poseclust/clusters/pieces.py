@@ -159,9 +159,9 @@ def _fill_piece(stage: Stage, seed: int, bond: int, seen: Array) -> int:
         head += 1
         for edge in range(stage.starts[site], stage.starts[site + 1]):
             other = stage.adjacent[edge]
-            if (stage.bonds[edge] >= bond) & (seen[other] != bond):
-                piece[count], seen[other] = other, bond
-                count += 1
+            joins = (stage.bonds[edge] >= bond) & (seen[other] < bond)
+            piece[count], seen[other] = other, seen[other] + joins
+            count += joins
     return count
 
 
@@ -171,25 +171,27 @@ def regroup_pieces(stage: Stage) -> bool:
 
     Where depth is free, no cut across src can find a body, so the pieces go on to the tightest.
     """
-    sites, seen, sizes, changed = len(stage.starts) - 2, stage.scratch.promise, stage.scratch.piece_sizes, False
+    sites, seen, sizes, changed = len(stage.starts) - 2, stage.scratch.seen, stage.scratch.piece_sizes, False
     if sites > 2 * SAMPLE or outliers(stage.tally) == len(stage.labels):
         return False
     for site in range(sites):
         seen[site], sizes[site] = 0, 2 * sites
     for bond in range(1, (TIGHTEST if leaves_depth_free(stage) else 2) + 1):
         for seed in range(sites):
-            piece = stage.scratch.piece[: 0 if seen[seed] == bond else _fill_piece(stage, seed, bond, seen)]
+            piece = stage.scratch.piece[: 0 if seen[seed] >= bond else _fill_piece(stage, seed, bond, seen)]
             if stage.setups[0].minimal < len(piece) < 0.9 * sizes[seed]:
                 for site in piece:
                     sizes[site] = len(piece)
                 changed |= _regroup(stage, piece, bond)
+            for site in piece[: 0 if len(piece) > stage.setups[0].minimal else len(piece)]:
+                seen[site] = TIGHTEST
     return changed
 
 
 @kernel
 def annex_pieces(stage: Stage, label: int) -> None:
     """Try a pose through each piece of outliers that have votes. Chance joins the others into one large piece."""
-    seen = stage.scratch.promise[: len(stage.strengths)]
+    seen = stage.scratch.seen[: len(stage.strengths)]
     for site in range(len(seen)):
         seen[site] = stage.labels[site] > 0 or stage.strengths[site] < stage.setups[0].sample
     for seed in range(len(seen)):

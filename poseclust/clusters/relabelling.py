@@ -8,7 +8,7 @@ from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, MOST_BORDER_GAIN
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, Cluster
 from .chance import odds_against_background
-from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
+from .coherence import DEAREST_LAYER, hold_shares, label_probability, layer_cost, leaves_depth_free
 from .refit import COLLAPSED, refit
 from .score import (
     border_cost,
@@ -87,6 +87,7 @@ def claim(stage: Stage, label: int, promised: float) -> None:
         gains[each] = -math.inf if abs(labels[each]) == label else gains[each]
     crowded, layered = hold_shares(stage) > 1 and not promised, leaves_depth_free(stage) and not promised
     dearest = -log((1 - tally.coherence) * max(cluster.count, 1) / tally.active) if crowded else 0.0
+    dearest += DEAREST_LAYER if layered else 0.0
     unseen, moved, miss_prior = cluster.count + cluster.misses, 0, cluster.miss_prior
     for index in range(count):
         match, gain, miss_gain = scratch.near[index], scratch.gains[index], scratch.miss_gains[index]
@@ -100,7 +101,7 @@ def claim(stage: Stage, label: int, promised: float) -> None:
         if miss_gain + miss_prior > best:
             best, choice, chosen_gain = miss_gain + miss_prior, -label, miss_gain
         # An inlier stays one without more ado if it could afford the dearest label.
-        if odds > 0 and (layered or (crowded and not (old == label and odds > best + dearest))):
+        if odds > 0 and (layered or crowded) and not (old == label and odds > best + dearest):
             odds -= _context(stage, match, label, crowded, layered)
             if choice > 0 and odds > 0:
                 best -= _context(stage, match, choice, crowded, layered)

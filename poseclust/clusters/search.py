@@ -42,11 +42,8 @@ class Search:
             np.empty(size, np.uint8),
             np.empty((min(size + 8, _HISTORY), 3)),
         )
-        (near, members, others, piece, sizes), (squares, rarities, gains, miss_gains, promise) = (
-            np.empty((5, size + 1), np.uint32),
-            np.empty((5, size + 1)),
-        )
-        self.scratch = Scratch(near, squares, rarities, gains, miss_gains, members, others, promise, piece, sizes)
+        (near, members, others, *pieces), values = np.empty((6, size + 1), np.uint32), np.empty((5, size + 1))
+        self.scratch = Scratch(near, values[0], values[1], values[2], values[3], members, others, values[4], *pieces)
         self.ranking: list[int] = []
         self.active = 0  # matches that have labels
 

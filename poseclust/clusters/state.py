@@ -53,6 +53,7 @@ class Scratch(NamedTuple):
     promise: Array  # of each site as a seed
     piece: Array  # sites that strong bonds join
     piece_sizes: Array  # of the piece that each site lies in
+    seen: Array  # the tightest grade of bond at which its piece has been listed
 
 
 class Stage(NamedTuple):

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..kernels.algebra import column, dot, minus, set_column
 from ..kernels.constants import NEARBY
-from ..kernels.jit import count_bits, entry, kernel
+from ..kernels.jit import count_bits, entry, inlined, kernel
 from ..kernels.records import (
     DST,
     KEY_LANES,
+    KEY_ROWS,
     MOST_EDGES,
     MOST_NEIGHBOURS,
     SRC,
@@ -39,30 +40,34 @@ def _key(distance: float | np.floating, index: int) -> np.uint32:
 
 
 @kernel
-def _least_keys(keys: Array, count: int, out: Array) -> int:
-    """Put the indices of the least keys in `out`, in order, and return how many are nearer than _FAR.
+def _least_keys(keys: Array, count: int, rows: int, wanted: int, out: Array) -> None:
+    """For so many rows of `keys`, put the least in order in a row of `out`, then _FAR if they run out.
 
-    `keys` has room for two more rows of lanes.
+    `keys` has room for two more sets of lanes. The rows take turns, so that none waits for its own last result.
     """
-    rows = (count + KEY_LANES - 1) // KEY_LANES
-    for index in range(count, (rows + 1) * KEY_LANES):
-        keys[index] = _FAR
-    tops = keys[rows * KEY_LANES :]  # the least of each lane, so that taking one key leaves one lane to search again
+    end = (count + KEY_LANES - 1) // KEY_LANES * KEY_LANES
     for row in range(rows):
+        own = keys[row]
+        for index in range(count, end + KEY_LANES):
+            own[index] = _FAR
+        tops = own[end:]  # the least of each lane, so that taking one key leaves one lane to search again
         for lane in range(KEY_LANES):
-            tops[lane] = min(tops[lane], keys[row * KEY_LANES + lane])
-    for rank in range(len(out)):
-        least = runner_up = np.uint32(_FAR)
-        for lane in range(KEY_LANES):
-            least = min(least, tops[lane])
-        if least == _FAR:
-            return rank
-        out[rank] = taken = int(least & _INDEX_BITS)
-        keys[taken], lane = _FAR, taken % KEY_LANES
+            tops[lane] = own[lane]
+        for first in range(KEY_LANES, end, KEY_LANES):
+            for lane in range(KEY_LANES):
+                tops[lane] = min(tops[lane], own[first + lane])
+    for rank in range(wanted):
         for row in range(rows):
-            runner_up = min(runner_up, keys[row * KEY_LANES + lane])
-        tops[lane] = runner_up
-    return len(out)
+            least = np.uint32(_FAR)
+            for lane in range(KEY_LANES):
+                least = min(least, keys[row, end + lane])
+            out[row, rank] = least
+        for row in range(rows):
+            taken, runner_up = int(out[row, rank] & _INDEX_BITS), np.uint32(_FAR)
+            keys[row, taken], index = _FAR, taken % KEY_LANES
+            while index < end:
+                runner_up, index = min(runner_up, keys[row, index]), index + KEY_LANES
+            keys[row, index] = runner_up
 
 
 @entry
@@ -79,10 +84,11 @@ def nearest_leaves(centres: Array, keys: Array, leaves: Array) -> None:
             gap = math.sqrt(dot(src_gap, src_gap) + dot(dst_gap, dst_gap))
             remoteness = gap * gap / (gap + centres[6, low + index])
             # Above 0, so that the leaf itself comes first; below _FAR, so that the list is always full.
-            keys[index] = _key(remoteness + 1e-30 if remoteness < 1e30 else 1e30, index)
-        keys[leaf - low] = leaf - low
-        for rank in range(_least_keys(keys, count, leaves[leaf])):
-            leaves[leaf, rank] += low
+            keys[0, index] = _key(remoteness + 1e-30 if remoteness < 1e30 else 1e30, index)
+        keys[0, leaf - low] = leaf - low
+        _least_keys(keys, count, 1, leaves.shape[1], leaves[leaf:])
+        for rank in range(leaves.shape[1]):
+            leaves[leaf, rank] = low + (leaves[leaf, rank] & _INDEX_BITS)
 
 
 @kernel
@@ -92,11 +98,23 @@ def leaf_bounds(visit: Array, leaves: Array, leaf: int) -> tuple[int, int]:
 
 
 @kernel
-def _list_nearest(keys: Array, rows: Array, count: int, site: int, out: Array) -> None:
-    """The rows with the least keys. A site that runs short of neighbours lists itself."""
-    found = _least_keys(keys, count, out)
+def _name_nearest(keys: Array, rows: Array, site: int, out: Array) -> None:
+    """The rows that these keys stand for. A site that runs short of neighbours lists itself."""
     for rank in range(len(out)):
-        out[rank] = rows[out[rank]] if rank < found else site
+        out[rank] = rows[keys[rank] & _INDEX_BITS] if keys[rank] < _FAR else site
+
+
+@inlined
+def _measure(candidates: Array, count: int, own: int, axes: int, weight: float, reach: float, keys: Array) -> None:
+    """Keys for the candidates' distances from one of them: in src alone (2 axes), in two planes (4) or in space (6)."""
+    (x, y, z), (u, v, w) = column(candidates, SRC, own), column(candidates, DST, own)
+    for index in range((count + KEY_LANES - 1) // KEY_LANES * KEY_LANES):
+        a, b, c = minus(column(candidates, SRC, index), (x, y, z))
+        d, e, f = minus(column(candidates, DST, index), (u, v, w))
+        apart = a * a + b * b + c * c if axes == 6 else a * a + b * b
+        joint = apart if axes == 2 else apart + weight * (d * d + e * e + f * f if axes == 6 else d * d + e * e)
+        keys[index] = _key(joint, index) if apart <= reach else _FAR
+    keys[own] = _FAR
 
 
 @kernel
@@ -119,16 +137,23 @@ def nearest_matches(
             set_column(candidates, SRC, count, column(points, SRC, match))
             set_column(candidates, DST, count, column(points, DST, match))
             count += 1
+    solid = False
+    for index in range(count):
+        solid |= (candidates[SRC + 2, index] != 0) | (candidates[DST + 2, index] != 0)
     first, last = leaf_bounds(visit, leaves, leaf)
-    for own in range(last - first):
-        site, src, dst = int(rows[own]), column(candidates, SRC, own), column(candidates, DST, own)
-        weight = np.float32(1 / zooms[site if len(zooms) > 1 else 0] ** 2)
-        for index in range((count + KEY_LANES - 1) // KEY_LANES * KEY_LANES):
-            src_gap, dst_gap = minus(column(candidates, SRC, index), src), minus(column(candidates, DST, index), dst)
-            apart = dot(src_gap, src_gap)
-            keys[index] = _key(apart + weight * dot(dst_gap, dst_gap), index) if apart <= reach else _FAR
-        keys[own] = _FAR
-        _list_nearest(keys[:], rows[:], count, site, nearest[site])
+    for start in range(0, last - first, KEY_ROWS):
+        batch = min(last - first - start, KEY_ROWS)
+        for row in range(batch):
+            weight = np.float32(1 / zooms[rows[start + row] if len(zooms) > 1 else 0] ** 2)
+            if solid:
+                _measure(candidates, count, start + row, 6, weight, reach, keys[row])
+            elif weight:
+                _measure(candidates, count, start + row, 4, weight, reach, keys[row])
+            else:
+                _measure(candidates, count, start + row, 2, weight, reach, keys[row])
+        _least_keys(keys[:], count, batch, nearest.shape[1], scratch.least[:])
+        for row in range(batch):
+            _name_nearest(scratch.least[row], rows[:], int(rows[start + row]), nearest[rows[start + row]])
 
 
 @entry
@@ -181,8 +206,9 @@ def agreeing_matches(
             other, shared = words[rows[index]], np.uint32(0)
             for word in range(width):
                 shared = np.uint32(shared + count_bits(np.uint32(own[word] & other[word])))
-            keys[index] = _key(1 / (1 + shared), index)
-        _list_nearest(keys, rows, count, site, nearest[site])
+            keys[0, index] = _key(1 / (1 + shared), index)
+        _least_keys(keys, count, 1, nearest.shape[1], nearest[site:])
+        _name_nearest(nearest[site], rows, site, nearest[site])
 
 
 @kernel

@@ -41,7 +41,7 @@ def find_agreeing(problem: Problem, tolerance: float, nearest: Array) -> None:
     witnesses = np.full((6, 32 * width), np.nan, np.float32)
     witnesses[:, :count] = problem.points[:6, :count].clip(-1e9, 1e9)
     words, (keys, rows) = np.zeros((size, width), np.uint32), np.empty((2, size + 2 * KEY_LANES), np.uint32)
-    agreeing_matches(witnesses.reshape(6, 32, width), tolerance, words, keys, rows, nearest)
+    agreeing_matches(witnesses.reshape(6, 32, width), tolerance, words, keys[None], rows, nearest)
 
 
 def _given_hypotheses(problem: Problem, matrices: Array, size: int) -> Array:

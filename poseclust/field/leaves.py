@@ -85,5 +85,5 @@ def leaves_of(points: Array, size: int, zooms: Array, candidates: int = CANDIDAT
     visit, centres = np.empty(size, np.uint32), np.empty((7, count))
     leaves = np.empty((count, candidates // -(-size // count)), np.uint32)
     _cut_into_leaves(points, 1 / statistics.median(zooms[:255].tolist()), np.arange(size), visit, leaves, centres)
-    nearest_leaves(centres, np.empty(WINDOW + 2 * KEY_LANES, np.uint32), leaves)
+    nearest_leaves(centres, np.empty((1, WINDOW + 2 * KEY_LANES), np.uint32), leaves)
     return visit, leaves

@@ -81,6 +81,7 @@ PROSPECTS = 64  # outliers that one pose weighs taking in
 MOST_NEIGHBOURS = 64
 CANDIDATES = 768  # that a site's neighbours are chosen from; with no more sites than this the search is exact
 KEY_LANES = 64  # of their distances that are compared at once
+KEY_ROWS = 4  # sites whose neighbours are sought in turn
 MOST_EDGES = 128 + MOST_NEIGHBOURS  # of one site, with those that other sites chose
 LANES = 16  # hypotheses that are proposed at once
 PROPOSALS = 2 * LANES  # and that are voted on at once
@@ -247,7 +248,8 @@ class Fit(Record):
 class SiteScratch(Record):
     candidates: Annotated[Array, (6, CANDIDATES), np.float32]  # neighbours for the sites of one leaf
     rows: Annotated[Array, CANDIDATES, np.uint32]
-    keys: Annotated[Array, CANDIDATES + 2 * KEY_LANES, np.uint32]
+    keys: Annotated[Array, (KEY_ROWS, CANDIDATES + 2 * KEY_LANES), np.uint32]
+    least: Annotated[Array, (KEY_ROWS, MOST_NEIGHBOURS), np.uint32]
     edges: Annotated[Array, (12, MOST_EDGES + LANES)]  # of one site; see field.sites
     # Each neighbour's offset from the site in src and dst, 1 / the squared error that halves its vote, and the vote's
     # weight. The offsets start again after their end, so that any run of the ring is contiguous.
