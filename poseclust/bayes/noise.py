@@ -6,7 +6,9 @@ import numpy as np
 
 from ..kernels.algebra import (
     IDENTITY,
+    ZEROS,
     apply,
+    blend,
     column,
     dot,
     exp,
@@ -123,11 +125,11 @@ def _apply_levels(setup: Setup, noise: Noise, block: Block) -> None:
     constraints = setup.constraints
     for i in range(block.count):
         block.level[i] = level = min(max(block.level[i], -_MOST_LEVEL), _MOST_LEVEL)
-        factor = exp(-level)
-        block.square[i] *= factor
-        block.volume[i] *= exp(constraints * level)
-        for row in range(6):
-            block.precision[row, i] *= factor
+        factor = exp(level)
+        block.square[i] /= factor
+        block.volume[i] *= factor * (factor if constraints > 1 else 1.0) * (factor if constraints > 2 else 1.0)
+    for i in range(0 if block.brief else block.count):
+        set_symmetric(block.precision, i, blend(ZEROS, symmetric_at(block.precision, 0, i), exp(-block.level[i])))
 
 
 @kernel

@@ -7,8 +7,11 @@ import math
 
 from ..kernels.algebra import (
     IDENTITY,
+    ZERO,
     ZEROS,
     Mat,
+    Vec,
+    add,
     add_outer,
     blend,
     column,
@@ -53,20 +56,23 @@ def _clear(sums: Regression) -> None:
 
 
 @kernel
-def _weighted_sum(block: Block, first: Array, second: Array) -> float:
-    total = 0.0
+def _weighted_sums(block: Block, first: Array, others: Array, row: int) -> Vec:
+    """Of one row times each of three."""
+    sums = ZERO
     for i in range(block.count):
-        total += block.weight[i] * first[i] * second[i]
-    return total
+        sums = add(sums, column(others, row, i), block.weight[i] * first[i])
+    return sums
 
 
 @kernel
-def _add(sums: Regression, block: Block, terms: Array, count: int, responses: Array, axes: int) -> None:
+def _add(sums: Regression, block: Block, terms: Array, count: int, responses: Array) -> None:
     for a in range(count):
-        for b in range(a + 1):
-            sums.normal[a, b] += _weighted_sum(block, terms[a], terms[b])
-        for axis in range(axes):
-            sums.pulls[axis, a] += _weighted_sum(block, terms[a], responses[axis])
+        for b in range(0, a + 1, 3):
+            x, y, z = _weighted_sums(block, terms[a], terms, b)  # those above the diagonal are never read
+            sums.normal[a, b] += x
+            sums.normal[a, b + 1] += y
+            sums.normal[a, b + 2] += z
+        set_column(sums.pulls, 0, a, add(column(sums.pulls, 0, a), _weighted_sums(block, terms[a], responses, 0), 1.0))
 
 
 @kernel
@@ -107,7 +113,7 @@ def _add_levels(setup: Setup, fit: Fit, noise: Noise, count: int) -> float:
         block.response[0, i] = response = step + (block.level[i] if uneven else 0.0)
         block.weight[i] = i < count
         total += response if i < count else 0.0
-    _add(fit.levels, block, block.monomials[:], level_terms(setup), block.response[:], 1)
+    _add(fit.levels, block, block.monomials[:], level_terms(setup), block.response[:])
     return total
 
 
@@ -142,7 +148,7 @@ def learn_smooth(setup: Setup, fit: Fit, noise: Noise, points: Array, members: A
         terms = call_misfit_terms(setup.misfit_terms, setup, fit.pose, block)
         weigh(setup, noise, block, count)
         weigh_by_precision(setup, block)
-        _add(fit.misfit, block, block.terms[:], terms, block.error[:], constraints)
+        _add(fit.misfit, block, block.terms[:], terms, block.error[:])
         for i in range(block.count):
             error = column(block.error, 0, i)
             rest = column(block.response, 0, i) if noise.bent else error

@@ -172,6 +172,7 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
     for first in range(0, min(size, max(most // 8, 1)), -(-size // blocks)):
         targets = pool[first : first - (-size // blocks)]
         count = load_members(block, stage.points, cluster.frames, targets, 0, 1)
+        block.brief = not cluster.noise.bent
         for shift in range(1, min(count, max(-(-most // size), 8) + 1)):
             _rotate_src(block, count)
             standardise(setup, cluster.pose, cluster.noise, block)

@@ -15,10 +15,10 @@ from ..kernels.algebra import (
     log,
     uniform,
 )
-from ..kernels.blocks import load_members
+from ..kernels.blocks import load_members, whole_vectors
 from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, MOST_DRAWS, NEAREST_MISS, ROUNDS, SHARPEST
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, LANES, Array, Block, Cluster, Fit, Setup
+from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
 from .coherence import leaves_depth_free
 from .growth import grow, try_birth
@@ -100,7 +100,7 @@ def best_draw(
     load_members(block, stage.points, fit.frames, pool, 0, 1)
     reach = reach / fit.frames[1, 3] ** 2 or 3 * zoom**2 * (2.0 / judges) ** (2 / constraints)
     dst_noise, src_noise, best = 1 - setup.src_share, setup.src_share / zoom**2, 0
-    block.weighted = False
+    block.weighted, block.brief = False, True
     if rival:
         other: Cluster = stage.clusters[rival]
         call_reframe(setup.reframe, other.pose, other.frames, False, cluster.pose)
@@ -109,7 +109,7 @@ def best_draw(
         own_sample = int(minimal * -log(SHARPEST) * _BITS_A_NAT)  # which any draw fits
         best = _support(block, judges, reach) + own_sample
     to_beat, loaded = best, block.count
-    block.count = min(loaded, -(-judges // LANES) * LANES)
+    block.count = whole_vectors(judges)
     for draw in range(draws):
         pick_columns(fit, 0, given, judges, len(pool), clock + (draw << 12))
         pick_columns(fit, given, minimal, 0, judges, clock + (draw << 12) + 2048)

@@ -28,7 +28,7 @@ from ..kernels.algebra import (
     times,
     trace,
 )
-from ..kernels.blocks import load_members
+from ..kernels.blocks import load_members, whole_vectors
 from ..kernels.constants import BLUNDER, CERTAINTY, FARTHEST_INLIER, MOST_LEVERAGE, ROUNDS, SAMPLE
 from ..kernels.jit import copy_run, kernel
 from ..kernels.records import BLOCK, LANES, PROSPECTS, SRC, Array, Cluster, Prospects, Setup
@@ -72,7 +72,7 @@ def _describe(stage: Stage, cluster: Cluster, matches: Array, prior: float, out:
 def _predict(setup: Setup, prospects: Prospects) -> None:
     """Fill each prospect's log odds of being an inlier, and the log determinant of its predicted error's covariance."""
     covariances, slopes, constraints = prospects.covariances, prospects.slopes, setup.constraints
-    count = (prospects.count + LANES - 1) // LANES * LANES
+    count = whole_vectors(prospects.count)
     for i in range(count):
         set_symmetric(covariances, i, IDENTITY)
     for b in range(constraints):

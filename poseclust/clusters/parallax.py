@@ -45,7 +45,7 @@ def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool
     setup, fit, block = setup_of(stage, cluster), stage.fit, stage.fit.block
     copy_rows(cluster.frames, fit.frames)
     load_members(block, stage.points, fit.frames, pool, 0, 1)
-    block.weighted = False
+    block.weighted, block.brief = False, True
     for draw in range(2 * ROUNDS):
         pick_columns(fit, 0, setup.minimal - 2, judges, len(pool), draw << 12)
         pick_columns(fit, setup.minimal - 2, setup.minimal, 0, judges, (draw << 12) + 2048)

@@ -105,6 +105,7 @@ def survey(stage: Stage, cluster: Cluster, horizon: int, doubt: float, farthest:
     near, squares, rarities, cutoff = scratch.near, scratch.squares, scratch.rarities, farthest * cluster.noise.variance
     for first in range(0, horizon, BLOCK):
         loaded = load_run(block, stage.points, cluster.frames, first, horizon)
+        block.brief = not cluster.noise.bent
         standardise(setup, cluster.pose, cluster.noise, block)
         if doubt > 0:
             _widen(setup, block, doubt)

@@ -25,6 +25,8 @@ _INDEX_BITS = WINDOW - 1
 _DISTANCE_BITS = 2**32 - WINDOW
 _FAR = 0x7F000000
 
+type Single = float | np.floating  # in single precision
+
 
 class Nearby(NamedTuple):
     """For each match, those whose src points are nearest. One that runs short of them lists itself."""
@@ -34,7 +36,7 @@ class Nearby(NamedTuple):
 
 
 @kernel
-def _key(distance: float | np.floating, index: int) -> np.uint32:
+def _key(distance: Single, index: int) -> np.uint32:
     """A distance with its index in the low bits. Keys sort as distances do, and no two are equal."""
     return np.uint32((np.float32(distance).view(np.uint32) & _DISTANCE_BITS) | index)
 
@@ -105,7 +107,7 @@ def _name_nearest(keys: Array, rows: Array, site: int, out: Array) -> None:
 
 
 @inlined
-def _measure(candidates: Array, count: int, own: int, axes: int, weight: float, reach: float, keys: Array) -> None:
+def _measure(candidates: Array, count: int, own: int, axes: int, weight: Single, reach: Single, keys: Array) -> None:
     """Keys for the candidates' distances from one of them: in src alone (2 axes), in two planes (4) or in space (6)."""
     (x, y, z), (u, v, w) = column(candidates, SRC, own), column(candidates, DST, own)
     for index in range((count + KEY_LANES - 1) // KEY_LANES * KEY_LANES):

@@ -26,9 +26,10 @@ from ..kernels.algebra import (
     trace,
     uniform,
 )
+from ..kernels.blocks import whole_vectors
 from ..kernels.constants import DRIFT, MOST_ADOPTIONS, TIGHTEST
 from ..kernels.jit import entry, inlined, kernel
-from ..kernels.records import LANES, Array, Record, Setup
+from ..kernels.records import Array, Record, Setup
 from ..models.contract import call_unary
 from .potentials import pair_cost
 
@@ -63,12 +64,6 @@ class Sites(NamedTuple):
 
 
 @kernel
-def _padded(degree: int) -> int:
-    """Edges without weight fill the rows to whole vectors, so that loops need no scalar end."""
-    return (degree + LANES - 1) // LANES * LANES
-
-
-@kernel
 def _disagreement(edges: Array, edge: int, shift: Vec, linear: Mat) -> tuple[Vec, Vec, float]:
     """f_j - f_i at P_i and at P_j, and the squared difference of the two poses."""
     here = minus(column(edges, _HERE, edge), shift)
@@ -90,7 +85,7 @@ def _gather(sites: Sites, site: int, variance: float, edges: Array) -> int:
         set_column(edges, _THERE, edge, there)
         set_column(edges, _HERE, edge, minus(there, apply(linear_part(theirs), offset)))
         edges[_INVERSE_UNIT, edge] = dot(gap, gap)
-    for edge in range(_padded(degree)):
+    for edge in range(whole_vectors(degree)):  # edges without weight fill the rows
         edges[_INVERSE_UNIT, edge] = 0.5 / (variance + DRIFT**2 * edges[_INVERSE_UNIT, edge]) if edge < degree else 0.0
         miss = minus(column(edges, _HERE, edge), dst)
         edges[_MISS, edge], edges[_DIFFERENCE, edge] = dot(miss, miss), _disagreement(edges, edge, shift, linear)[2]
@@ -103,7 +98,7 @@ def _site_terms(
 ) -> Vec:
     """The likelihood, unary and pair terms that involve one site, were this its pose."""
     pair, potential, truncation = 0.0, setup.potential, setup.truncation
-    for edge in range(_padded(degree)):
+    for edge in range(whole_vectors(degree)):
         difference = edges[_DIFFERENCE, edge] if unmoved else _disagreement(edges, edge, shift, linear)[2]
         pair += pair_cost(potential, difference, truncation)[0]
     error = minus(shift, dst)
@@ -133,7 +128,7 @@ def _solve(
     mass, pull = 0.5 / variance, times(minus(dst, shift), 0.5 / variance)
     moment, scatter, torque = ZERO, ZEROS, ZEROS
     potential = setup.potential
-    for edge in range(_padded(degree)):
+    for edge in range(whole_vectors(degree)):
         here, there, difference = _disagreement(edges, edge, shift, linear)
         weight = setup.pair_weight * pair_cost(potential, difference, truncation)[1] * edges[_INVERSE_UNIT, edge]
         offset = column(edges, _OFFSET, edge)

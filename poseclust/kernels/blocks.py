@@ -2,13 +2,18 @@
 
 from .algebra import column, minus, row_of, set_column, times
 from .jit import kernel
-from .records import BLOCK, COVARIANCE, DST, LANES, PLAIN_ROWS, SRC, Array, Block
+from .records import BLOCK, COVARIANCE, DST, PLAIN_ROWS, SRC, VECTOR, Array, Block
+
+
+@kernel
+def whole_vectors(count: int) -> int:
+    return (count + VECTOR - 1) // VECTOR * VECTOR
 
 
 @kernel
 def _open(block: Block, points: Array, count: int) -> None:
-    block.count = (count + LANES - 1) // LANES * LANES  # spares vector loops their scalar ends
-    block.weighted = points.shape[0] > PLAIN_ROWS
+    block.count = whole_vectors(count)
+    block.weighted, block.brief = points.shape[0] > PLAIN_ROWS, False
 
 
 @kernel

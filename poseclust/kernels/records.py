@@ -71,7 +71,7 @@ PLAIN_ROWS, WEIGHTED_ROWS = 7, 13
 POSE = (5, 4)
 EXTRA = 4  # the row of a pose that holds the parameters beside its matrix
 BLOCK = 128  # matches that a class's kernels work on at once
-MOST_TERMS = 16  # of a smooth function over the matches
+MOST_TERMS = 15  # of a smooth function over the matches; they are summed in threes
 MOST_SOLUTIONS = 10  # of a minimal sample
 MOST_CELLS = 64  # over which residuals are pooled to show their correlation
 LARGEST_COORDINATE = 1e50  # leaves room for the sixth powers in a determinant
@@ -83,6 +83,7 @@ CANDIDATES = 768  # that a site's neighbours are chosen from; with no more sites
 KEY_LANES = 64  # of their distances that are compared at once
 KEY_ROWS = 4  # sites whose neighbours are sought in turn
 MOST_EDGES = 128 + MOST_NEIGHBOURS  # of one site, with those that other sites chose
+VECTOR = 8  # doubles in the widest vector. Rows are padded to that, so that loops need no scalar end
 LANES = 16  # hypotheses that are proposed at once
 PROPOSALS = 2 * LANES  # and that are voted on at once
 
@@ -142,6 +143,7 @@ class Block(Record):
 
     count: int  # columns in use, padded to whole vectors by repeating the last
     weighted: bool  # `covariance` is filled
+    brief: bool  # of what `residuals` fills, only `square`, `plain` and `volume` will be read
     src: Annotated[Array, (3, BLOCK)]
     dst: Annotated[Array, (3, BLOCK)]
     covariance: Annotated[Array, (6, BLOCK)]  # of the noise in dst, relative to the typical match's

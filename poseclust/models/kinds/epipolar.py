@@ -45,12 +45,18 @@ def line_residuals(pose: Array, dst_noise: float, src_noise: float, block: Block
     """With noise on both sides the square is Sampson's."""
     matrix, weighted, block.plain = load_planar(pose), block.weighted, False
     for i in range(block.count):
-        distance, by_src, by_dst, _ = gradients(matrix, homogeneous(block.src, i), homogeneous(block.dst, i))
-        across = dot(by_dst, apply(symmetric_at(block.covariance, 0, i), by_dst)) if weighted else 1.0
-        block.volume[i] = variance = across * (dst_noise + src_noise * dot(by_src, by_src)) + 1e-60
+        src, dst = homogeneous(block.src, i), homogeneous(block.dst, i)
+        (a, b, _), (x, y, w) = apply(transpose(matrix), dst), apply(matrix, src)
+        length, miss = x * x + y * y + 1e-60, dot(dst, (x, y, w))  # the first is squared, of the line's normal
+        spread = dst_noise * length + src_noise * (a * a + b * b)
+        if weighted:
+            spread *= dot((x, y, 0.0), apply(symmetric_at(block.covariance, 0, i), (x, y, 0.0))) / length + 1e-60
+        inverse = 1 / (spread * length)
+        block.error[0, i], block.square[i], block.volume[i] = miss, miss * miss * length * inverse, spread**2 * inverse
+    for i in range(0 if block.brief else block.count):
+        distance = math.copysign(math.sqrt(block.square[i] * block.volume[i]), block.error[0, i])
         set_column(block.error, 0, i, (distance, 0.0, 0.0))
-        set_symmetric(block.precision, i, ((1 / variance, 0.0, 0.0), IDENTITY[1], IDENTITY[2]))
-        block.square[i] = distance * distance / variance
+        set_symmetric(block.precision, i, ((1 / block.volume[i], 0.0, 0.0), IDENTITY[1], IDENTITY[2]))
 
 
 @entry
