@@ -35,7 +35,7 @@ def _distances(pose: Pose, matches: Matches) -> Array:
 
 def _members(pose: Pose, request: Request, problem: Problem) -> Matches:
     """The pose's distinct matches, without hints."""
-    rows = pose.indices[problem.first[pose.indices] == pose.indices]
+    rows = pose.indices.compress(problem.first.take(pose.indices) == pose.indices)
     return request.matches.without_hints().take(rows)
 
 

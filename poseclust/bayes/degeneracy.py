@@ -20,9 +20,11 @@ def flattened(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise
     src = matches.src
     if not pose_class.span or len(src) * pose_class.constraints < pose_class.freedom + 6:
         return None
-    centre = src.mean(axis=0)
+    centre = np.einsum("ni->i", src) / len(src)  # faster than `mean`
     offsets = src - centre
     variances, axes = np.linalg.eigh(offsets.T @ offsets / len(src))
+    if variances[-pose_class.span] >= THIN * variances[-1]:
+        return None
     thin = (variances * matches.dst.var(axis=0).sum() <= 2 * noise**2 * variances.sum()) & (
         variances < THIN * variances[-1]
     )

@@ -90,16 +90,12 @@ class Fitter(NamedTuple):
     ) -> Fit:
         matches, fits = self.matches, FitRecord.scratch() if fits is None else fits
         if start is not None:
-            fit = fits.view(np.recarray)[0]
-            fit.pose.flat = padded(start.mean)
+            pose = fits["pose"].reshape(-1)
+            pose[entries(start.mean.shape[1] - 1, len(start.mean) - 1)] = start.mean
             if start.extras is not None:
-                fit.pose[EXTRA, : start.extras.shape[1]] = start.extras[0]
-            for side, frame in enumerate((start.src, start.dst)):
-                fit.frames[side, : len(frame.centre)], fit.frames[side, 3] = frame
-            fit.hand = -1 if self.reflection and np.linalg.det(start.mean[:-1, : len(start.mean) - 1]) < 0 else 1
-            local = (matches.src - start.src.centre) / start.src.scale
-            centred = local - local.mean(axis=0)
-            fit.scatter[: local.shape[1], : local.shape[1]] = centred.T @ centred / len(local)
+                pose[4 * EXTRA :][: start.extras.shape[1]] = start.extras[0]
+            fits["frames"] = [(*(*frame.centre, 0.0)[:3], frame.scale) for frame in (start.src, start.dst)]
+            fits["hand"] = -1 if self.reflection and np.linalg.det(start.mean[:-1, : len(start.mean) - 1]) < 0 else 1
         noise = (matches.noise, math.inf) if matches.noise else self.earlier_noise
         learns = self.prior_weight > 0 and not matches.noise and matches.precisions is None
         src_share = -1.0 if learns and self.pose_class.learns_src_share else self.pose_class.src_share
@@ -117,9 +113,6 @@ class Fitter(NamedTuple):
         )
         if noise[1]:
             tasks["noise"], tasks["noise_count"], tasks["src_noise"] = *noise, matches.src_noise
-        if start is not None:  # frames that scale dst have no zoom
-            spread = math.sqrt(matches.dst.var(axis=0).mean()) / start.dst.scale
-            tasks["model"]["zoom"] = spread if spread and not self.pose_class.scales_dst else 1.0
         count = len(matches.src)
         points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, count))
         if matches.precisions is not None:
@@ -133,7 +126,7 @@ class Fitter(NamedTuple):
         _, gaussian, learnt, src_share, thin = read_posterior(self.pose_class, posteriors, 0)
         return Fit(
             gaussian,
-            learnt if matches.noise else math.hypot(learnt, _misfit(gaussian)),
+            learnt if matches.noise else math.hypot(learnt, gaussian.typical_misfit),
             learnt,
             src_share,
             thin,
@@ -237,14 +230,6 @@ def _by_closed_form(fitter: Fitter, start: Gaussian, method: str) -> Fit:
 
 def _is_close(fit: Fit) -> bool:
     return fit.converged and fit.noise < _CLOSE_FIT * fit.gaussian.dst.scale
-
-
-def _misfit(gaussian: Gaussian) -> float:
-    return (
-        0.0
-        if gaussian.misfit is None
-        else math.sqrt(np.trace(gaussian.misfit) / len(gaussian.misfit)) * gaussian.dst.scale
-    )
 
 
 def _by_dlt(matches: Matches, frames: Gaussian) -> Gaussian:

@@ -27,8 +27,7 @@ class Layout(NamedTuple):
 
 def whole_residual(gaussian: Gaussian, noise: float) -> float:
     """Noise and smooth misfit together, along one axis. Relief that a plane leaves over is often smooth."""
-    misfit = 0.0 if gaussian.misfit is None else np.trace(gaussian.misfit) / len(gaussian.misfit)
-    return math.sqrt(noise**2 + misfit * gaussian.dst.scale**2)
+    return math.hypot(noise, gaussian.typical_misfit)
 
 
 def _log_odds(narrow: PoseClass, left: float, wide: PoseClass, noise: float, count: int, spread: float) -> float:

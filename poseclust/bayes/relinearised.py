@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from ..kernels.algebra import (
     ZERO,
+    ZEROS,
     add,
     apply,
+    blend,
     column,
     copy_rows,
     determinant,
     dot,
     linear_part,
     minus,
+    set_linear_part,
 )
 from ..kernels.blocks import load_members, load_run
 from ..kernels.constants import BLUNDER, LEAST_NOISE, OPTION_COST, ROUNDS, WIDEST
@@ -35,7 +38,7 @@ _STILL = 1e-4  # converged once a step would gain less than this many nats
 
 
 class Task(Record):
-    started: bool  # the fit's pose, hand, frames and scatter are given
+    started: bool  # the fit's pose, hand and frames are given
     flip: bool  # start from the twin of `fit.pose`
     prior_weight: float  # of the default prior: 1 or 0
     most_steps: int
@@ -79,6 +82,17 @@ def first_pose(setup: Setup, fit: Fit, points: Array, members: Array) -> None:
     set_affine(fit.pose, linear, minus(dst_mean, apply(linear, src_mean)))
     if setup.start:
         call_restart(setup.start, setup, fit)
+
+
+@kernel
+def _keep_frames(setup: Setup, fit: Fit, points: Array, members: Array, given: Array) -> float:
+    """Fill the scatter in the frames that the fit came with, and return their zoom. `given` is scratch."""
+    copy_rows(fit.frames, given)
+    zoom, ratio = frame_matches(setup, fit, points, members, 1), fit.frames[0, 3] / given[0, 3]
+    set_linear_part(fit.scatter, blend(ZEROS, linear_part(fit.scatter), ratio**2))
+    zoom *= fit.frames[1, 3] / given[1, 3] / ratio
+    copy_rows(given, fit.frames)
+    return zoom if zoom and not setup.scales_dst else 1.0
 
 
 @kernel
@@ -211,7 +225,9 @@ def fit_matches(
     model, count, freedom, best, everyone = task.model, len(src), setup.freedom, fit.solutions[0], members
     if not _load(src, dst, points, members):
         return -1, False, 0, 0.0, 0.0, 0.0, 0
-    if not task.started:
+    if task.started:
+        model.zoom = _keep_frames(setup, fit, points, members, posterior.frames)
+    else:
         model.zoom = frame_matches(setup, fit, points, members, 1)
         first_pose(setup, fit, points, members)
     if task.flip:

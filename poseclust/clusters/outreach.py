@@ -28,7 +28,7 @@ from ..kernels.algebra import (
     times,
     trace,
 )
-from ..kernels.blocks import load_members, whole_vectors
+from ..kernels.blocks import load_members
 from ..kernels.constants import BLUNDER, CERTAINTY, FARTHEST_INLIER, MOST_LEVERAGE, ROUNDS, SAMPLE
 from ..kernels.jit import copy_run, kernel
 from ..kernels.records import BLOCK, LANES, PROSPECTS, SRC, Array, Cluster, Prospects, Setup
@@ -72,7 +72,7 @@ def _describe(stage: Stage, cluster: Cluster, matches: Array, prior: float, out:
 def _predict(setup: Setup, prospects: Prospects) -> None:
     """Fill each prospect's log odds of being an inlier, and the log determinant of its predicted error's covariance."""
     covariances, slopes, constraints = prospects.covariances, prospects.slopes, setup.constraints
-    count = whole_vectors(prospects.count)
+    count = prospects.count
     for i in range(count):
         set_symmetric(covariances, i, IDENTITY)
     for b in range(constraints):
@@ -217,12 +217,13 @@ def _posterior_of(stage: Stage, cluster: Cluster, members: Array) -> None:
 @kernel
 def _likeliest_set(stage: Stage, setup: Setup, out: Array) -> int:
     """List the prospects that are together likeliest, if chance is ruled out, and return their number."""
-    fit, followed, most, size = stage.fit, stage.scratch.near, float(CERTAINTY), 0
-    _predict(setup, fit.prospects)
-    for first in range(fit.prospects.count):
-        _copy_all(setup, fit.prospects, fit.conditioned)
-        evidence, count = _follow(setup, fit.conditioned, first, followed)
-        evidence += fit.prospects.odds[first]
+    prospects, conditioned = stage.scratch.prospects[0], stage.scratch.prospects[1]
+    followed, most, size = stage.scratch.near, float(CERTAINTY), 0
+    _predict(setup, prospects)
+    for first in range(prospects.count):
+        _copy_all(setup, prospects, conditioned)
+        evidence, count = _follow(setup, conditioned, first, followed)
+        evidence += prospects.odds[first]
         if evidence > most:
             most, size = evidence, count
             for index in range(count):
@@ -262,8 +263,8 @@ def try_outreach(stage: Stage, label: int) -> bool:
         return False
     stage.clusters[-1] = cluster
     _posterior_of(stage, trial, members[: len(members) - levers])
-    prospects = stage.fit.prospects
-    held, rivals = _gather(stage, trial, pool[: levers + rest], prospects, stage.fit.conditioned), 0
+    prospects: Prospects = stage.scratch.prospects[0]
+    held, rivals = _gather(stage, trial, pool[: levers + rest], prospects, stage.scratch.prospects[1]), 0
     for match in prospects.matches[: prospects.count]:
         rivals += stage.labels[match] != label
     chosen, fresh = piece[: _likeliest_set(stage, setup_of(stage, cluster), piece) if rivals else 0], 0

@@ -10,7 +10,7 @@ from ..field.problem import Problem
 from ..field.snapshot import Snapshot
 from ..field.solve import Field, nearest_in_src, solve_field
 from ..kernels.constants import COARSER, FEW_DRAWS, NEARBY, SAMPLE
-from ..kernels.records import Array, Cluster, Fit, Posterior
+from ..kernels.records import Array, Cluster, Fit, Posterior, Prospects
 from .conclusion import Reading
 from .moves import Task
 from .state import Labelling, Scratch, Tally
@@ -42,8 +42,13 @@ class Search:
             np.empty(size, np.uint8),
             np.empty((min(size + 8, _HISTORY), 3)),
         )
-        (near, members, others, *pieces), values = np.empty((6, size + 1), np.uint32), np.empty((5, size + 1))
-        self.scratch = Scratch(near, values[0], values[1], values[2], values[3], members, others, values[4], *pieces)
+        (near, members, others, piece, sizes, seen), (squares, rarities, gains, miss_gains, promise) = (
+            np.empty((6, size + 1), np.uint32),
+            np.empty((5, size + 1)),
+        )
+        self.scratch = Scratch(
+            near, squares, rarities, gains, miss_gains, members, others, promise, piece, sizes, seen, Prospects.empty(2)
+        )
         self.ranking: list[int] = []
         self.active = 0  # matches that have labels
 
@@ -135,7 +140,6 @@ class Search:
 
     def snapshot(self, rows: Array, camera: Array | None) -> Snapshot:
         problem, field = self.problem, self.field
-        still_to_come = np.array([(0.0, 0.0, 0.0), *reversed(field.changes)]).cumsum(axis=0)[::-1]
         moves = self.state.history[: self.state.tallies["moves"][0]].copy()
-        setup, sweeps = problem.setups[:1].tobytes(), field.terms - still_to_come
-        return Snapshot(setup, field.sites, field.variance, sweeps, moves, problem.order, problem.first, rows, camera)
+        setup, sweeps = problem.setups[:1].tobytes(), (field.terms, field.changes)
+        return Snapshot(setup, field.sites, field.variance, *sweeps, moves, problem.order, problem.first, rows, camera)

@@ -54,6 +54,7 @@ class Scratch(NamedTuple):
     piece: Array  # sites that strong bonds join
     piece_sizes: Array  # of the piece that each site lies in
     seen: Array  # the tightest grade of bond at which its piece has been listed
+    prospects: Array  # two records, and no place for each match: see `outreach`
 
 
 class Stage(NamedTuple):

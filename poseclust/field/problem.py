@@ -67,7 +67,7 @@ class Problem(NamedTuple):
     def by_row(self, values: Array) -> Array:
         """A value for each column, as one for each input row."""
         firsts = np.empty(len(self.first), values.dtype)
-        firsts[self.order] = values
+        firsts.put(self.order, values)
         return firsts.take(self.first)
 
 

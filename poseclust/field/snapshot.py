@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..kernels.algebra import ZERO, Vec
 from ..kernels.records import Array, Setup, SiteScratch
 from .sites import AT_SRC, Sites, describe_edges
 
@@ -12,12 +13,18 @@ class Snapshot(NamedTuple):
     setup: bytes  # the SETUP record; its addresses are not used, so it can cross processes
     sites: Sites
     variance: float
-    site_energies: Array  # (sweeps + 1, 3)
+    terms: Vec  # of U, as the sweeps left it
+    changes: list[Vec]  # by each sweep
     cluster_energies: Array  # (moves + 1, 3)
     order: Array  # for each site, its row among `rows`
     first: Array  # for each of `rows`, its earliest copy among them
     rows: Array  # of the caller's input
     camera: Array | None = None
+
+    @property
+    def site_energies(self) -> Array:
+        """(sweeps + 1, 3)."""
+        return self.terms - np.array([ZERO, *reversed(self.changes)]).cumsum(axis=0)[::-1]
 
     @property
     def noise(self) -> float:

@@ -115,7 +115,7 @@ class Camera(NamedTuple):
 
     @property
     def focal_length(self) -> float:
-        return math.sqrt(abs(self.matrix[0, 0] * self.matrix[1, 1]))
+        return math.sqrt(abs(self.matrix.item(0) * self.matrix.item(4)))
 
     @property
     def learns(self) -> bool:
@@ -187,7 +187,10 @@ class Camera(NamedTuple):
     def rays(self, pixels: Array) -> tuple[Array, Array]:
         """Normalised coordinates, or angles where there is a `model`; and whether the lens reaches each pixel."""
         (fx, skew, cx), (_, fy, cy), _ = self.matrix.tolist()
-        pinhole = (pixels - (cx, cy)) @ np.array([[1 / fx, 0], [-skew / (fx * fy), 1 / fy]])
+        pinhole = np.empty((len(pixels), 2))
+        x, y = pinhole.T  # NumPy is slow along an axis of two
+        y[:] = (pixels[:, 1] - cy) / fy
+        x[:] = (pixels[:, 0] - (cx + skew * y if skew else cx)) / fx
         if self.distortion is None:
             return pinhole, np.ones(len(pinhole), bool)
         with np.errstate(all="ignore"):

@@ -24,7 +24,7 @@ class Matches(NamedTuple):
     src_noise: float = 0.0  # if that is stated too
 
     def without_hints(self) -> Matches:
-        return self._replace(scores=None, scales=None, angles=None, hypotheses=None, binding=False)
+        return Matches(self.src, self.dst, self.noise, self.precisions, src_noise=self.src_noise)
 
     def take(self, rows: Array) -> Matches:
         fields: list[Any] = [field.take(rows, axis=0) if isinstance(field, np.ndarray) else field for field in self]

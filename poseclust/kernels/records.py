@@ -5,6 +5,7 @@ Inside kernels every point has three coordinates and every pose is a 4x4 matrix 
 Python allocates all memory; a record reaches a kernel as one pointer.
 """
 
+from ctypes import addressof, c_char
 from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -38,7 +39,7 @@ class Record:
     def scratch(cls) -> Array:
         """One record of zeros that starts a cache line."""
         memory = np.zeros(cls.dtype.itemsize + _LINE, np.uint8)
-        return np.ndarray(1, cls.dtype, memory, -memory.ctypes.data % _LINE)
+        return np.ndarray(1, cls.dtype, memory, -addressof(c_char.from_buffer(memory)) % _LINE)
 
     @classmethod
     def empty(cls, shape: int | tuple[int, ...] = 1) -> Array:
@@ -241,8 +242,6 @@ class Fit(Record):
     levels: Regression
     cells: Annotated[Array, (MOST_CELLS, 4)]  # summed residuals, and their variance
     octaves: Annotated[Array, (48,), int]  # a histogram of squared residuals
-    prospects: Prospects
-    conditioned: Prospects
     block: Block
 
 

@@ -1,5 +1,6 @@
 """A Gaussian over pose matrices, held in normalised frames so that propagation keeps its digits at map coordinates."""
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -46,6 +47,13 @@ class Gaussian(NamedTuple):
     misfit: Array | None = None  # covariance of how far the truth lies from the class, in the frame `dst`
     extras: Array | None = None  # parameters beside the matrix: a row for their mean, then one for each of `root`
     direction: Array | None = None  # of travel between two calibrated views, which picks one of the matrix's motions
+
+    @property
+    def typical_misfit(self) -> float:
+        """Along one axis, in the units that the frame `dst` is of."""
+        if self.misfit is None:
+            return 0.0
+        return math.sqrt(sum(self.misfit.diagonal().tolist()) / len(self.misfit)) * self.dst.scale
 
     def regauged(self, gauge: Array) -> Gaussian:
         """Rescaled so that sum(gauge * mean) is 1, with the uncertainty of the scale itself taken out."""

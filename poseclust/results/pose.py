@@ -81,8 +81,7 @@ class Pose:
 
     @property
     def misfit(self) -> float:
-        misfit, unit = self.gaussian.misfit, 1.0 if self.lens is None else self.lens.focal_length
-        return 0.0 if misfit is None else math.sqrt(np.trace(misfit) / len(misfit)) * self.gaussian.dst.scale * unit
+        return self.gaussian.typical_misfit * (1.0 if self.lens is None else self.lens.focal_length)
 
     def _user_frames(self) -> tuple[Frame, Frame]:
         """Those that `matrix` acts between. A class that has a camera only for its lens keeps pixels."""

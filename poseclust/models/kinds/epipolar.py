@@ -136,7 +136,10 @@ class Epipolar(PoseClass):
         return dst.into(gaussian.dst).T, src.into(gaussian.src)
 
     def gauge(self, matrix: Array) -> Array:
-        return matrix / np.linalg.norm(matrix)
+        return matrix / math.hypot(*matrix.flat)
+
+    def conventional(self, matrix: Array) -> Array:
+        return self.gauge(matrix)
 
     def nearest(self, matrices: Array, mean: Array) -> Array:
         left, sigmas, right = np.linalg.svd(matrices)
