@@ -188,7 +188,7 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
                     if square < FARTHEST_INLIER**2:
                         gain = cluster.peak + rarity(setup, cluster, stage.points, targets[i])
                         gain -= tail_loss(cluster.noise.tail, setup.constraints, square)
-                        odds = exp(max(gain - (0.0 if block.plain else log(block.volume[i]) / 2), -700.0))
+                        odds = exp(max(gain - cluster.noise.log_volume / 2, -700.0))
                         total, largest, fits = total + odds, max(largest, odds), fits + 1
             if near:
                 reach = variance * max(

@@ -2,10 +2,10 @@
 
 import math
 
-from ..bayes.noise import ALL_IN_SRC, GAUSSIAN, make_plain
+from ..bayes.noise import ALL_IN_SRC, GAUSSIAN, HEAVIEST, make_plain
 from ..bayes.smooth import learn_smooth
 from ..kernels.algebra import log, total
-from ..kernels.constants import COARSER, FARTHEST_INLIER, OPTION_COST, ROUNDS
+from ..kernels.constants import COARSER, FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import Array, Cluster
 from .refit import converge, enter, refit_loosely, refit_plainly, restart, start_afresh, stride_for
@@ -16,6 +16,7 @@ from .state import (
     ISOLATED,
     OUTLIER,
     Stage,
+    hand_over,
     list_members,
     outliers,
     relabel,
@@ -56,6 +57,7 @@ def try_core(stage: Stage, label: int) -> bool:
     if innermost < max(wanted, cluster.count // 10) or 2 * wanted > cluster.count:
         return False
     make_plain(cluster.noise)
+    cluster.noise.tail = HEAVIEST
     for _ in range(ROUNDS):
         near, cutoff, count = (
             survey(stage, cluster, len(stage.labels), 0.0, FARTHEST_INLIER**2),
@@ -70,7 +72,11 @@ def try_core(stage: Stage, label: int) -> bool:
         if count <= minimal or not converge(stage, cluster, scratch.members[:count], 1, 2):
             undo(stage)
             return False
-    claim(stage, label, float(count))
+    hand_over(stage, label, -label)  # all at once, or the band would be learnt from the nearest alone
+    for match in scratch.near[: survey(stage, cluster, len(stage.labels), 0.0, NEAREST_MISS**2)]:
+        if stage.labels[match] == -label:
+            relabel(stage, int(match), label, 0.0)
+    claim(stage, label, 0.0)
     cluster.changed = True
     return judge(stage, math.inf)
 
