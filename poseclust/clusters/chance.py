@@ -34,7 +34,7 @@ type Metric = tuple[float, float, float, float]
 def _copy_metric(stage: Stage, cluster: Cluster) -> Metric:
     """Weights on squared gaps in src and dst, for the noise and then the spread. Copies come to under 1 in both."""
     setup = setup_of(stage, cluster)
-    reach = max(COPY_SIGMAS**2, math.exp(cluster.skirt.high))  # the tightest few of many copies are copies still
+    reach = max(COPY_SIGMAS**2, 3 * cluster.skirt.width)  # the tightest few of many copies are copies still
     reach = reach if setup.constraints > 1 else math.inf  # one equation a match can fit a clump at any scale
     src_variance = cluster.noise.variance * (cluster.frames[0, 3] / cluster.noise.zoom) ** 2
     src_reach, dst_reach = COPY_SPREADS * setup.spreads[0], COPY_SPREADS * setup.spreads[1]
@@ -188,7 +188,9 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
                     if square < FARTHEST_INLIER**2:
                         gain = cluster.peak + rarity(setup, cluster, stage.points, targets[i])
                         gain -= tail_loss(cluster.noise.tail, setup.constraints, square)
-                        odds = exp(max(gain - cluster.noise.log_volume / 2, -700.0))
+                        # A pair where the noise is finest would otherwise speak for all the matches.
+                        gain -= max(0.0 if block.plain else log(block.volume[i]), cluster.noise.log_volume) / 2
+                        odds = exp(max(gain, -700.0))
                         total, largest, fits = total + odds, max(largest, odds), fits + 1
             if near:
                 reach = variance * max(

@@ -18,8 +18,7 @@ from ..kernels.records import BLOCK, Array, Block, Cluster, Posterior
 from ..models.contract import call_chart, call_residuals
 from .chance import log_odds
 from .coherence import hold_shares, label_probability, layer_cost, leaves_depth_free
-from .score import border_cost, energy_terms, hold_priors, inlier_gains, save, skirt_reach, survey
-from .skirt import miss_density
+from .score import border_cost, energy_terms, hold_priors, inlier_gains, miss_gains, save, skirt_reach, survey
 from .state import OUTLIER, Stage, list_members, new_borders, relabel, setup_of
 
 
@@ -109,6 +108,7 @@ def sum_label_odds(stage: Stage, chosen: Array, limit: float, sums: Array) -> No
         setup = setup_of(stage, cluster)
         count = survey(stage, cluster, len(labels), 0.0, skirt_reach(setup, cluster) * math.exp(CERTAINTY))
         inlier_gains(stage, cluster, count)
+        miss_gains(stage, cluster, count)
         for first in range(0, count if limit < math.inf else 0, BLOCK):
             loaded = load_members(block, stage.points, cluster.frames, scratch.near[:count], first, 1)
             call_residuals(setup.residuals, cluster.pose, 1.0, 0.0, block)
@@ -123,8 +123,7 @@ def sum_label_odds(stage: Stage, chosen: Array, limit: float, sums: Array) -> No
                 borders = new_borders(stage, match, label)
                 odds -= border_cost(setup) * (borders - new_borders(stage, match, OUTLIER))
             odds = math.exp(min(odds + stage.tally.inlier_priors[stage.groups[match]], 500.0))
-            miss = scratch.rarities[index] + miss_density(cluster.skirt, setup.constraints, scratch.squares[index])
-            miss = math.exp(min(miss + cluster.miss_prior, 500.0))
+            miss = math.exp(min(scratch.miss_gains[index] + cluster.miss_prior, 500.0))
             wrong[match] += miss
             total[match] += odds + miss
             if labels[match] == label:

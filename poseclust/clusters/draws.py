@@ -32,7 +32,6 @@ from .state import (
     fewest_wanted,
     free_slot,
     list_members,
-    setup_of,
     thinned,
     variance_of,
     with_coherent,
@@ -191,24 +190,6 @@ def draw_majority(stage: Stage) -> bool:
     reach = NEAREST_MISS**2 * setup.known_variance
     count = best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, clock_for(stage, 0), 0)
     return try_grown(stage, label, count, False)
-
-
-@kernel
-def draw_from_inside(stage: Stage, parent: int) -> bool:
-    """Look for a pose with under half the noise among a cluster's inliers, which may be a blend or hold a blunder."""
-    cluster: Cluster = stage.clusters[parent]
-    pool, label = stage.scratch.others, free_slot(stage)
-    size = thinned(stage.scratch.members[: list_members(stage, parent)], BLOCK // 2, pool)
-    if not label or size <= stage.setups[0].minimal + 1:
-        return False
-    reach = setup_of(stage, cluster).constraints * variance_of(cluster)
-    draws = int(min(draws_needed(stage.setups[0].minimal, size / 2, size), FEW_DRAWS))
-    count = best_draw(
-        stage, stage.clusters[label], pool[:size], size, 0, reach, draws, clock_for(stage, -parent), parent
-    )
-    trial: Cluster = stage.clusters[label]
-    count, fall = grow(stage, trial, count, len(stage.labels)) if count else (0, -math.inf)
-    return 4 * variance_of(trial) < variance_of(cluster) and try_birth(stage, label, float(count), fall, False)
 
 
 @kernel

@@ -143,8 +143,6 @@ def try_deletion(stage: Stage, label: int) -> bool:
     for other in range(1, stage.tally.slots):
         if stage.clusters[other].count and stage.clusters[other].changed:
             claim(stage, other, 0.0)
-            if core:
-                claim(stage, other, 0.0)  # now with the band of its new near misses
     terms = energy_terms(stage)
     if total(terms) < stage.tally.energy + luck:
         save(stage, terms)

@@ -2,29 +2,15 @@
 
 import math
 
-from ..bayes.noise import standardise
-from ..kernels.algebra import ZERO, Vec, add, column, dot, log, minus, set_column, times
-from ..kernels.blocks import load_members
+from ..kernels.algebra import ZERO, Vec, add, column, dot, log, minus, times
 from ..kernels.constants import ROUNDS
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, Array, Block, Cluster
+from ..kernels.records import BLOCK, Block, Cluster
 from .pieces import try_parting
 from .refit import refit_plainly
 from .relabelling import claim, judge
+from .score import load_errors
 from .state import Stage, list_members, relabel, setup_of
-
-
-@kernel
-def _load_errors(stage: Stage, cluster: Cluster, members: Array, first: int, stride: int) -> int:
-    """Leave each error in the block with its length in sigmas. Returns how many."""
-    block = stage.fit.block
-    count = load_members(block, stage.points, cluster.frames, members, first, stride)
-    standardise(setup_of(stage, cluster), cluster.pose, cluster.noise, block)
-    for i in range(block.count):
-        error = column(block.error, 0, i)
-        stretch = math.sqrt(min(block.square[i] / cluster.noise.variance, 1e6) / (dot(error, error) + 1e-300))
-        set_column(block.error, 0, i, times(error, stretch))
-    return count
 
 
 @kernel
@@ -54,7 +40,7 @@ def try_modes(stage: Stage, label: int) -> bool:
     block, constraints = stage.fit.block, setup_of(stage, cluster).constraints
     members = stage.scratch.members[: list_members(stage, label)]
     normal, position, share, left = _two_means(
-        block, _load_errors(stage, cluster, members, 0, -(-len(members) // BLOCK))
+        block, load_errors(stage, cluster, members, 0, -(-len(members) // BLOCK))
     )
     entropy = -share * log(share + 1e-9) - (1 - share) * log(1 - share + 1e-9)
     if not len(members) * (-constraints / 2 * log(max(left / constraints, 1e-9)) - entropy) > cluster.cost / 3:
@@ -63,7 +49,7 @@ def try_modes(stage: Stage, label: int) -> bool:
         return False
     piece, size = stage.scratch.piece, 0
     for first in range(0, len(members), BLOCK):
-        for i in range(_load_errors(stage, cluster, members, first, 1)):
+        for i in range(load_errors(stage, cluster, members, first, 1)):
             piece[size] = members[first + i]
             size += (dot(column(block.error, 0, i), normal) > position) == (share < 0.5)
     if try_parting(stage, piece[:size], label, False):

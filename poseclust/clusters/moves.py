@@ -13,8 +13,9 @@ from ..kernels.records import BLOCK, Array, Cluster
 from .births import seed_clusters
 from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
+from .cores import draw_from_inside, try_core
 from .cuts import try_cut
-from .draws import draw_from_inside, draw_from_outliers, draw_majority, try_restart
+from .draws import draw_from_outliers, draw_majority, try_restart
 from .mergers import try_deletion, try_merger
 from .modes import try_modes
 from .outreach import try_outreach
@@ -22,7 +23,6 @@ from .parallax import draw_with_outliers
 from .pieces import annex_pieces, regroup_pieces
 from .refinement import (
     shows_pattern,
-    try_core,
     try_direction,
     try_narrower,
     try_near_misses,
@@ -128,7 +128,7 @@ def _improve(stage: Stage, label: int) -> bool:
         return True
     if 0 < cluster.count <= 2 * SAMPLE and (try_modes(stage, label) or try_core(stage, label)):
         return True
-    if 0 < cluster.count <= 2 * SAMPLE and (few or not free) and draw_from_inside(stage, label):
+    if 0 < cluster.count <= 2 * SAMPLE and draw_from_inside(stage, label):
         return True
     if 0 < cluster.count <= BLOCK // 2 and not free:  # among more matches, heavy tails leave one minimum
         try_restart(stage, label, 0)

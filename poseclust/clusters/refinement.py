@@ -2,21 +2,20 @@
 
 import math
 
-from ..bayes.noise import ALL_IN_SRC, GAUSSIAN, HEAVIEST, make_plain
+from ..bayes.noise import ALL_IN_SRC, GAUSSIAN
 from ..bayes.smooth import learn_smooth
 from ..kernels.algebra import log, total
-from ..kernels.constants import COARSER, FARTHEST_INLIER, NEAREST_MISS, OPTION_COST, ROUNDS
+from ..kernels.constants import OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import Array, Cluster
 from .refit import converge, enter, refit_loosely, refit_plainly, restart, start_afresh, stride_for
 from .relabelling import claim, judge
-from .score import energy_terms, save, survey
+from .score import energy_terms, save
 from .state import (
     COHERENT,
     ISOLATED,
     OUTLIER,
     Stage,
-    hand_over,
     list_members,
     outliers,
     relabel,
@@ -44,41 +43,6 @@ def try_twin(stage: Stage, label: int) -> bool:
     restart(stage, cluster, members, setup_of(stage, cluster).twin)
     refit_loosely(stage, cluster, members)
     return judge(stage, cluster.cost)
-
-
-@kernel
-def try_core(stage: Stage, label: int) -> bool:
-    """Refit to the few inliers that fit best. The rest may be near misses round a much tighter pose."""
-    cluster: Cluster = stage.clusters[label]
-    scratch, minimal = stage.scratch, setup_of(stage, cluster).minimal
-    wanted, count = max(cluster.count // COARSER, 3 * minimal), 0
-    # Noise of any tail puts about one match in twenty this near.
-    innermost = survey(stage, cluster, len(stage.labels), 0.0, 2 * 0.05 ** (2 / setup_of(stage, cluster).constraints))
-    if innermost < max(wanted, cluster.count // 10) or 2 * wanted > cluster.count:
-        return False
-    make_plain(cluster.noise)
-    cluster.noise.tail = HEAVIEST
-    for _ in range(ROUNDS):
-        near, cutoff, count = (
-            survey(stage, cluster, len(stage.labels), 0.0, FARTHEST_INLIER**2),
-            1 / FARTHEST_INLIER**2,
-            0,
-        )
-        while count < wanted and cutoff < FARTHEST_INLIER**2:
-            cutoff, count = 2 * cutoff, 0
-            for index in range(near):
-                scratch.members[count] = scratch.near[index]
-                count += (scratch.squares[index] < cutoff) & (stage.labels[scratch.near[index]] == label)
-        if count <= minimal or not converge(stage, cluster, scratch.members[:count], 1, 2):
-            undo(stage)
-            return False
-    hand_over(stage, label, -label)  # all at once, or the band would be learnt from the nearest alone
-    for match in scratch.near[: survey(stage, cluster, len(stage.labels), 0.0, NEAREST_MISS**2)]:
-        if stage.labels[match] == -label:
-            relabel(stage, int(match), label, 0.0)
-    claim(stage, label, 0.0)
-    cluster.changed = True
-    return judge(stage, math.inf)
 
 
 @kernel

@@ -13,7 +13,7 @@ from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Cluster
 from ..models.contract import call_chart, call_reframe, call_restart
 from .score import set_variance
-from .skirt import clear_band
+from .skirt import clear_cloud
 from .state import Stage, empty, setup_of
 
 COLLAPSED = -1.0
@@ -23,7 +23,7 @@ COLLAPSED = -1.0
 def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
     """An empty cluster in the call's own frames, whose pose and variance are yet to be set."""
     empty(cluster)
-    clear_band(cluster.skirt)
+    clear_cloud(cluster.skirt)
     cluster.class_index, cluster.tested_at, cluster.compared_at = class_index, 0, 0
     cluster.hand, cluster.changed, cluster.miss_prior = 1.0, True, 0.0
     for side in range(2):

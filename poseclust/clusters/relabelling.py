@@ -16,37 +16,43 @@ from .score import (
     hold_priors,
     inlier_gains,
     keep_if_lower,
+    load_errors,
     miss_gains,
     set_variance,
     skirt_reach,
     survey,
     tail_loss,
 )
-from .skirt import learn_band, miss_density
-from .state import OUTLIER, Stage, hand_over, list_members, new_borders, relabel, setup_of
+from .skirt import clear_cloud, learn_cloud
+from .state import OUTLIER, Stage, hand_over, list_members, new_borders, relabel, setup_of, with_labels
 
 
 @kernel
-def _learn_tails(stage: Stage, label: int, count: int) -> None:
-    """The skirt's band; then the tail that makes the cluster's matches, each as inlier or near miss, most probable."""
+def _learn_skirt(stage: Stage, label: int) -> None:
     cluster: Cluster = stage.clusters[label]
-    setup, scratch, squares, own = setup_of(stage, cluster), stage.scratch, stage.scratch.gains, 0
-    for index in range(count if cluster.misses > 1 else 0):
-        squares[own] = max(scratch.squares[index], 1.0)
-        own += stage.labels[scratch.near[index]] == -label
-    before = cluster.skirt.inside
-    learn_band(cluster.skirt, squares[:own])
-    cluster.changed |= abs(cluster.skirt.inside - before) > SETTLED
-    own = 0
+    before, misses = cluster.skirt.peak, stage.scratch.near
+    clear_cloud(cluster.skirt)
+    if cluster.misses > 2 * OPTION_COST:  # fewer cannot pay for a cloud
+        misses = misses[: with_labels(stage.labels, -label, -label, misses)]
+        count = load_errors(stage, cluster, misses, 0, -(-len(misses) // BLOCK))
+        learn_cloud(cluster.skirt, setup_of(stage, cluster).constraints, stage.fit.block, count, len(misses))
+    cluster.changed |= abs(cluster.skirt.peak - before) > SETTLED
+
+
+@kernel
+def _learn_tail(stage: Stage, label: int, count: int) -> None:
+    """The one that makes the cluster's matches, each as inlier or near miss, most probable."""
+    cluster: Cluster = stage.clusters[label]
+    setup, scratch, own = setup_of(stage, cluster), stage.scratch, 0
+    constraints, best, chosen = setup.constraints, -math.inf, cluster.noise.tail
+    offset = log((cluster.misses + 1) / (cluster.count + 1)) + log_peak(chosen, constraints) - cluster.peak
+    squares, as_misses = scratch.gains, scratch.cloud_squares
     for index in range(count):
         squares[own] = scratch.squares[index]
+        as_misses[own] = max(offset + scratch.miss_gains[index] - scratch.rarities[index], -(FARTHEST_INLIER**2))
         own += abs(stage.labels[scratch.near[index]]) == label
         if own == 2 * BLOCK:
             break
-    constraints, best, chosen, as_misses = setup.constraints, -math.inf, cluster.noise.tail, scratch.miss_gains
-    offset = log((cluster.misses + 1) / (cluster.count + 1)) + log_peak(chosen, constraints) - cluster.peak
-    for index in range(own):
-        as_misses[index] = max(offset + miss_density(cluster.skirt, constraints, squares[index]), -(FARTHEST_INLIER**2))
     for tail in TAILS:
         peak, evidence = log_peak(tail, constraints), 0.0
         for index in range(own):
@@ -79,10 +85,11 @@ def claim(stage: Stage, label: int, promised: float) -> None:
     cluster: Cluster = stage.clusters[label]
     setup = setup_of(stage, cluster)
     hold_priors(stage, promised)
+    _learn_skirt(stage, label)
     count = survey(stage, cluster, len(labels), 0.0, skirt_reach(setup, cluster))
-    _learn_tails(stage, label, count)
-    inlier_gains(stage, cluster, count)
     miss_gains(stage, cluster, count)
+    _learn_tail(stage, label, count)
+    inlier_gains(stage, cluster, count)
     for each in range(len(labels)):
         gains[each] = -math.inf if abs(labels[each]) == label else gains[each]
     crowded, layered = hold_shares(stage) > 1 and not promised, leaves_depth_free(stage) and not promised

@@ -6,7 +6,22 @@ docs/method.md has the formulas. A gain is the log of a match's density under it
 import math
 
 from ..bayes.noise import add_src_noise, log_peak, noise_cost, squared_scale, standardise
-from ..kernels.algebra import IDENTITY, ZEROS, Vec, blend, column, determinant, dot, linear_part, log, row_of, total
+from ..kernels.algebra import (
+    IDENTITY,
+    ZEROS,
+    Vec,
+    apply,
+    blend,
+    column,
+    determinant,
+    dot,
+    linear_part,
+    log,
+    row_of,
+    set_column,
+    times,
+    total,
+)
 from ..kernels.blocks import load_members, load_run
 from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, SEARCH_COST
 from ..kernels.jit import inlined, kernel
@@ -116,6 +131,10 @@ def survey(stage: Stage, cluster: Cluster, horizon: int, doubt: float, farthest:
         for index in range(before, count):
             place = near[index] - first
             squares[index], rarities[index] = block.square[place], 1.0 if block.plain else block.volume[place]
+        for index in range(before, count if cluster.skirt.cost else 0):
+            error = column(block.error, 0, near[index] - first)
+            stretch = dot(error, apply(linear_part(cluster.skirt.precision), error)) / (dot(error, error) + 1e-300)
+            scratch.cloud_squares[index] = stretch * squares[index] / cluster.noise.variance
     factor = 1 / cluster.noise.variance
     rounding = 0.0 if setup.known_variance else setup.constraints * cluster.noise.floor  # no fit is closer than that
     for index in range(count):
@@ -146,7 +165,21 @@ def miss_gains(stage: Stage, cluster: Cluster, count: int) -> None:
     gains, squares, rarities = stage.scratch.miss_gains, stage.scratch.squares, stage.scratch.rarities
     constraints = setup_of(stage, cluster).constraints
     for index in range(count):
-        gains[index] = rarities[index] + miss_density(cluster.skirt, constraints, squares[index])
+        cloud_square = stage.scratch.cloud_squares[index] if cluster.skirt.cost else 0.0
+        gains[index] = rarities[index] + miss_density(cluster.skirt, constraints, squares[index], cloud_square)
+
+
+@kernel
+def load_errors(stage: Stage, cluster: Cluster, members: Array, first: int, stride: int) -> int:
+    """Leave the errors of every `stride`th member in the block, with their lengths in sigmas. Returns how many."""
+    block = stage.fit.block
+    count = load_members(block, stage.points, cluster.frames, members, first, stride)
+    standardise(setup_of(stage, cluster), cluster.pose, cluster.noise, block)
+    for i in range(block.count):
+        error = column(block.error, 0, i)
+        stretch = math.sqrt(min(block.square[i] / cluster.noise.variance, 1e30) / (dot(error, error) + 1e-300))
+        set_column(block.error, 0, i, times(error, stretch))
+    return count
 
 
 @kernel
@@ -166,13 +199,10 @@ def surplus(stage: Stage, cluster: Cluster, matches: Array) -> float:
 @kernel
 def skirt_reach(setup: Setup, cluster: Cluster) -> float:
     """The square, in sigmas, beyond which no match prefers the cluster to the background."""
-    most = (
-        cluster.skirt.level
-        + cluster.skirt.inside
-        + cluster.miss_prior
-        + setup.constraints / setup.dst_dimension * cluster.rarest
-    )
-    return max(math.exp(2 * most / setup.constraints), FARTHEST_INLIER**2)
+    skirt = cluster.skirt
+    most = skirt.level + cluster.miss_prior + setup.constraints / setup.dst_dimension * cluster.rarest
+    in_cloud = 2 * (most + skirt.peak) * skirt.width if skirt.cost else 0.0
+    return max(math.exp(2 * (most + skirt.outside) / setup.constraints), in_cloud, FARTHEST_INLIER**2)
 
 
 @kernel

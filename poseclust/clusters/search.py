@@ -42,13 +42,14 @@ class Search:
             np.empty(size, np.uint8),
             np.empty((min(size + 8, _HISTORY), 3)),
         )
-        (near, members, others, piece, sizes, seen), (squares, rarities, gains, miss_gains, promise) = (
+        (near, members, others, piece, sizes, seen), (squares, rarities, gains, miss_gains, cloud_squares, promise) = (
             np.empty((6, size + 1), np.uint32),
-            np.empty((5, size + 1)),
+            np.empty((6, size + 1)),
         )
         self.scratch = Scratch(
-            near, squares, rarities, gains, miss_gains, members, others, promise, piece, sizes, seen, Prospects.empty(2)
-        )
+            near, squares, rarities, gains, miss_gains, cloud_squares, members, others, promise, piece, sizes, seen,
+            Prospects.empty(2),
+        )  # fmt: skip
         self.ranking: list[int] = []
         self.active = 0  # matches that have labels
 

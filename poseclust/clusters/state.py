@@ -41,13 +41,14 @@ class Labelling(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Working arrays with a place for each match. The first five describe the matches near one pose."""
+    """Working arrays with a place for each match. The first six describe the matches near one pose."""
 
     near: Array
     squares: Array  # in sigmas
     rarities: Array  # of the background, where the pose's noise is the unit
     gains: Array  # as inliers
     miss_gains: Array
+    cloud_squares: Array  # in the sigmas of the near misses' cloud
     members: Array
     others: Array
     promise: Array  # of each site as a seed

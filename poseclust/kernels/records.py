@@ -266,10 +266,10 @@ class Skirt(Record):
 
     decades: float  # the log of the ratio of the farthest to the nearest
     level: float  # log density at one sigma, were they even over those
-    low: float  # the band, in logs of squared sigmas
-    high: float
-    inside: float  # what being in it adds to the log density
-    outside: float
+    precision: Annotated[Array, (3, 3)]  # of their cloud, in sigmas
+    width: float  # its mean square, or a little more
+    peak: float  # what its centre adds to `level`; -inf if there is none
+    outside: float  # what being outside it adds
     cost: float
 
 

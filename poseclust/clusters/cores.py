@@ -1,0 +1,122 @@
+"""A much tighter pose inside a cluster, whose other inliers are then a second pose, or a cloud of near misses."""
+
+import math
+
+from ..bayes.noise import HEAVIEST, make_plain
+from ..kernels.algebra import ZERO, Vec, column, dot, minus
+from ..kernels.constants import COARSER, FEW_DRAWS, NEAREST_MISS, ROUNDS, SIGNIFICANT
+from ..kernels.jit import kernel
+from ..kernels.records import BLOCK, Array, Block, Cluster
+from .coherence import leaves_depth_free
+from .draws import best_draw, clock_for, draws_needed
+from .growth import grow, try_birth
+from .refit import converge, take_fit
+from .relabelling import claim, judge
+from .score import load_errors, set_variance, survey
+from .state import (
+    Stage,
+    best_of,
+    free_slot,
+    hand_over,
+    list_members,
+    relabel,
+    setup_of,
+    thinned,
+    variance_of,
+    with_labels,
+)
+
+
+@kernel
+def _try_as_core(stage: Stage, label: int, core: Cluster) -> bool:
+    """Put it in the cluster's place. All the rest become near misses at once, so that their whole cloud is learnt."""
+    cluster: Cluster = stage.clusters[label]
+    if not NEAREST_MISS**2 * variance_of(core) < variance_of(cluster):
+        return False
+    take_fit(cluster, core)
+    set_variance(setup_of(stage, cluster), cluster, core.noise.variance, stage.points.shape[1])
+    hand_over(stage, label, -label)
+    for match in stage.scratch.near[: survey(stage, cluster, len(stage.labels), 0.0, NEAREST_MISS**2)]:
+        if stage.labels[match] == -label:
+            relabel(stage, int(match), label, 0.0)
+    claim(stage, label, 0.0)
+    return judge(stage, math.inf)
+
+
+@kernel
+def _densest(block: Block, count: int, reach: float) -> tuple[Vec, int]:
+    """The error that has most others within this squared distance, and their number."""
+    mode, most = ZERO, 0
+    for i in range(count):
+        centre, near = column(block.error, 0, i), -1
+        for other in range(count):
+            gap = minus(column(block.error, 0, other), centre)
+            near += dot(gap, gap) < reach
+        if near > most:
+            mode, most = centre, near
+    return mode, most
+
+
+@kernel
+def try_core(stage: Stage, label: int) -> bool:
+    """Refit to the few inliers whose errors are most alike, and then to those that fit best."""
+    cluster: Cluster = stage.clusters[label]
+    trial: Cluster = stage.clusters[-1]
+    scratch, setup, block = stage.scratch, setup_of(stage, cluster), stage.fit.block
+    sample = scratch.others[: thinned(scratch.members[: list_members(stage, label)], BLOCK, scratch.others)]
+    wanted, usual = max(len(sample) // COARSER, 3 * setup.minimal), len(sample) / 20
+    if 2 * wanted > len(sample):
+        return False
+    # Noise of any tail puts about one match in twenty this near to its centre.
+    mode, most = _densest(block, load_errors(stage, cluster, sample, 0, 1), 2 * 0.05 ** (2 / setup.constraints))
+    if most < usual + SIGNIFICANT * math.sqrt(usual):
+        return False
+    stage.clusters[-1] = cluster
+    make_plain(trial.noise)
+    trial.noise.tail = HEAVIEST
+    for turn in range(ROUNDS):
+        for i in range(load_errors(stage, trial, sample, 0, 1) if turn else len(sample)):
+            gap = minus(column(block.error, 0, i), ZERO if turn else mode)
+            scratch.squares[sample[i]], scratch.members[i] = -dot(gap, gap), sample[i]
+        core = scratch.members[: best_of(scratch.members[: len(sample)], scratch.squares, wanted)]
+        if not converge(stage, trial, core, 1, 2):
+            return False
+    trial.noise.variance *= 4  # the best few show about half of the noise
+    return _try_as_core(stage, label, trial)
+
+
+@kernel
+def _tightest_sites(stage: Stage, label: int, out: Array) -> int:
+    """List the cluster's inliers that the field binds most tightly to their neighbours, and return their number."""
+    sites = out[: with_labels(stage.labels[: len(stage.strengths)], label, label, out)]
+    for site in sites:
+        grades = 0
+        for edge in range(stage.starts[site], stage.starts[site + 1]):
+            grades += stage.bonds[edge]
+        stage.scratch.squares[site] = grades
+    return best_of(sites, stage.scratch.squares, BLOCK // 4)
+
+
+@kernel
+def draw_from_inside(stage: Stage, parent: int) -> bool:
+    """Look for a pose with under half the noise among a cluster's inliers, which may be a blend or hold a blunder.
+
+    Where depth is free, samples are large, and so are drawn from sites that are likely to share a pose.
+    """
+    cluster: Cluster = stage.clusters[parent]
+    pool, label, setup = stage.scratch.others, free_slot(stage), stage.setups[0]
+    if leaves_depth_free(stage) and cluster.count >= 4 * setup.freedom:
+        size, most = _tightest_sites(stage, parent, pool), FEW_DRAWS // 16
+    else:
+        size, most = thinned(stage.scratch.members[: list_members(stage, parent)], BLOCK // 2, pool), int(FEW_DRAWS)
+    if not label or size <= setup.minimal + 1:
+        return False
+    trial: Cluster = stage.clusters[label]
+    reach = setup_of(stage, cluster).constraints * variance_of(cluster)
+    draws = int(min(draws_needed(setup.minimal, size / 2, size), most))
+    count = best_draw(stage, trial, pool[:size], size, 0, reach, draws, clock_for(stage, -parent), parent)
+    count, fall = grow(stage, trial, count, len(stage.labels)) if count else (0, -math.inf)
+    if not (fall > -trial.cost / 2 and 4 * variance_of(trial) < variance_of(cluster)):
+        return False
+    stage.clusters[-1] = trial
+    return try_birth(stage, label, float(count), fall, False) or _try_as_core(stage, parent, stage.clusters[-1])
