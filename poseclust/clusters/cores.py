@@ -3,7 +3,7 @@
 import math
 
 from ..bayes.noise import HEAVIEST, make_plain
-from ..kernels.algebra import ZERO, Vec, column, dot, minus
+from ..kernels.algebra import ZERO, Vec, column, dot, minus, total
 from ..kernels.constants import COARSER, FEW_DRAWS, NEAREST_MISS, ROUNDS, SIGNIFICANT
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster
@@ -11,8 +11,8 @@ from .coherence import leaves_depth_free
 from .draws import best_draw, clock_for, draws_needed
 from .growth import grow, try_birth
 from .refit import converge, take_fit
-from .relabelling import claim, judge
-from .score import load_errors, set_variance, survey
+from .relabelling import claim, converge_all, settle
+from .score import load_errors, save, set_variance, survey
 from .state import (
     Stage,
     best_of,
@@ -22,6 +22,7 @@ from .state import (
     relabel,
     setup_of,
     thinned,
+    undo,
     variance_of,
     with_labels,
 )
@@ -40,7 +41,14 @@ def _try_as_core(stage: Stage, label: int, core: Cluster) -> bool:
         if stage.labels[match] == -label:
             relabel(stage, int(match), label, 0.0)
     claim(stage, label, 0.0)
-    return judge(stage, math.inf)
+    terms = settle(stage, ROUNDS, stage.tally.energy, math.inf)
+    # Near misses pay for no label or layer, which says nothing for a core.
+    if total(terms) + max(stage.tally.pair_energy - terms[1], 0.0) > stage.tally.energy - cluster.search:
+        undo(stage)
+        return False
+    save(stage, terms)
+    converge_all(stage)
+    return True
 
 
 @kernel
@@ -105,18 +113,21 @@ def draw_from_inside(stage: Stage, parent: int) -> bool:
     """
     cluster: Cluster = stage.clusters[parent]
     pool, label, setup = stage.scratch.others, free_slot(stage), stage.setups[0]
-    if leaves_depth_free(stage) and cluster.count >= 4 * setup.freedom:
-        size, most = _tightest_sites(stage, parent, pool), FEW_DRAWS // 16
+    by_field = leaves_depth_free(stage) and cluster.count >= 4 * setup.freedom
+    if by_field:
+        size = _tightest_sites(stage, parent, pool)
     else:
-        size, most = thinned(stage.scratch.members[: list_members(stage, parent)], BLOCK // 2, pool), int(FEW_DRAWS)
+        size = thinned(stage.scratch.members[: list_members(stage, parent)], BLOCK // 2, pool)
     if not label or size <= setup.minimal + 1:
         return False
     trial: Cluster = stage.clusters[label]
     reach = setup_of(stage, cluster).constraints * variance_of(cluster)
-    draws = int(min(draws_needed(setup.minimal, size / 2, size), most))
+    draws = int(min(draws_needed(setup.minimal, size * (0.85 if by_field else 0.5), size), FEW_DRAWS))
     count = best_draw(stage, trial, pool[:size], size, 0, reach, draws, clock_for(stage, -parent), parent)
     count, fall = grow(stage, trial, count, len(stage.labels)) if count else (0, -math.inf)
-    if not (fall > -trial.cost / 2 and 4 * variance_of(trial) < variance_of(cluster)):
+    # Among many matches, those that happen to fit a second pose more closely gain up to a nat each.
+    luck = count if by_field else -trial.cost / 2
+    if not (fall > luck and 4 * variance_of(trial) < variance_of(cluster)):
         return False
     stage.clusters[-1] = trial
     return try_birth(stage, label, float(count), fall, False) or _try_as_core(stage, parent, stage.clusters[-1])

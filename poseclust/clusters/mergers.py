@@ -118,7 +118,7 @@ def try_deletion(stage: Stage, label: int) -> bool:
 
     It is no pose of its own unless it beats theirs, as they stand, by more than a search among their residuals
     would by luck. Where those are correlated, luck goes further. A cloud round a far tighter pose must also beat
-    the skirt, whose shape is only a guess, by a nat a match.
+    the skirt, whose shape is only a guess, by a nat for each near miss that there would be.
     """
     cluster: Cluster = stage.clusters[label]
     variance, wanted, core, correlation = variance_of(cluster), False, 0, 1.0
@@ -138,7 +138,11 @@ def try_deletion(stage: Stage, label: int) -> bool:
                     correlation = max(correlation, effect)
     if not wanted:
         return False
-    luck = correlation * (cluster.search + cluster.cost) - cluster.cost + (cluster.count if core else 0)
+    luck = (
+        correlation * (cluster.search + cluster.cost)
+        - cluster.cost
+        + (cluster.count + stage.clusters[core].misses if core else 0)
+    )
     hand_over(stage, label, -core)
     for other in range(1, stage.tally.slots):
         if stage.clusters[other].count and stage.clusters[other].changed:

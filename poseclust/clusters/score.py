@@ -27,7 +27,7 @@ from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, SEARCH_COST
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import BLOCK, RARITY, Array, Block, Cluster, Setup
 from .coherence import label_cost
-from .skirt import miss_density, set_reach
+from .skirt import cloud_density, farthest_miss, miss_density, set_reach
 from .state import GROUPS, Stage, copy_state, outliers, setup_of, undo
 
 _MOST_BORDER_COST = 1e3  # stands for an untruncated pair term
@@ -165,8 +165,10 @@ def miss_gains(stage: Stage, cluster: Cluster, count: int) -> None:
     gains, squares, rarities = stage.scratch.miss_gains, stage.scratch.squares, stage.scratch.rarities
     constraints = setup_of(stage, cluster).constraints
     for index in range(count):
-        cloud_square = stage.scratch.cloud_squares[index] if cluster.skirt.cost else 0.0
-        gains[index] = rarities[index] + miss_density(cluster.skirt, constraints, squares[index], cloud_square)
+        gains[index] = rarities[index] + miss_density(cluster.skirt, constraints, squares[index])
+    for index in range(count if cluster.skirt.cost else 0):
+        gain = rarities[index] + cloud_density(cluster.skirt, constraints, stage.scratch.cloud_squares[index])
+        gains[index] = max(gains[index], gain) if gains[index] > -math.inf else -math.inf
 
 
 @kernel
@@ -199,10 +201,8 @@ def surplus(stage: Stage, cluster: Cluster, matches: Array) -> float:
 @kernel
 def skirt_reach(setup: Setup, cluster: Cluster) -> float:
     """The square, in sigmas, beyond which no match prefers the cluster to the background."""
-    skirt = cluster.skirt
-    most = skirt.level + cluster.miss_prior + setup.constraints / setup.dst_dimension * cluster.rarest
-    in_cloud = 2 * (most + skirt.peak) * skirt.width if skirt.cost else 0.0
-    return max(math.exp(2 * (most + skirt.outside) / setup.constraints), in_cloud, FARTHEST_INLIER**2)
+    least = -cluster.miss_prior - setup.constraints / setup.dst_dimension * cluster.rarest
+    return max(farthest_miss(cluster.skirt, setup.constraints, least), FARTHEST_INLIER**2)
 
 
 @kernel

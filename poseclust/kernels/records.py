@@ -266,11 +266,11 @@ class Skirt(Record):
 
     decades: float  # the log of the ratio of the farthest to the nearest
     level: float  # log density at one sigma, were they even over those
-    precision: Annotated[Array, (3, 3)]  # of their cloud, in sigmas
-    width: float  # its mean square, or a little more
-    peak: float  # what its centre adds to `level`; -inf if there is none
-    outside: float  # what being outside it adds
-    cost: float
+    precision: Annotated[Array, (3, 3)]  # of their cloud, which is Student-t, in sigmas
+    tail: float
+    width: float  # the trace of its scatter
+    peak: float  # what its centre adds to `level`
+    cost: float  # 0 if there is no cloud
 
 
 class Cluster(Record):

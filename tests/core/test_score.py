@@ -51,6 +51,7 @@ class Model:
         freedom, affine = pose.pose_class.freedom, self.d * (1 + src.shape[1] + size - self.d)
         smallness = np.clip(log_side - np.log(np.sqrt(12) * noise["zoom"] * spreads[1]), 0, best / self.d / 2)
         self.cost = freedom / self.d * best - (freedom - self.d + max(freedom - affine, 0)) * smallness + options
+        self.typical_volume = noise["log_volume"]
         self.best, self.opacity = best, 1 if record["see_through"] else 3
         self.search_cost = pose.pose_class.minimal * best + options + np.log(len(src)) + 3.5
 
@@ -72,7 +73,7 @@ class Model:
         length, rest = np.linalg.norm(white, axis=1), self.rarity[targets] - np.linalg.slogdet(covariances)[1] / 2
         skirt = -np.log([0, 2, 2 * np.pi, 4 * np.pi][self.d] * self.decades * length**self.d)
         inlier = np.where(length <= 15 * self.sigma, self.t.logpdf(white), -np.inf)
-        self.lengths = length
+        self.lengths, self.log_volumes = length, np.linalg.slogdet(covariances)[1]
         return inlier + rest, np.where(length >= 6 * self.sigma, skirt, -np.inf) + rest
 
 
@@ -151,6 +152,7 @@ def test_the_odds_are_those_of_the_labels_that_are_returned(kind, threshold):
         for match in own:
             distinct += [match] * (not are_copies(model, distinct, match).any())
         at_random = np.exp(model.gains(*pairs)[0]) * ~are_copies(model, *pairs)
+        at_random *= np.exp(np.minimum(model.log_volumes - model.typical_volume, 0) / 2)
         lengths = np.where(are_copies(model, *pairs), np.inf, model.lengths)
         surplus = np.log(
             max(
