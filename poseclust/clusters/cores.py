@@ -4,7 +4,7 @@ import math
 
 from ..bayes.noise import HEAVIEST, make_plain
 from ..kernels.algebra import ZERO, Vec, column, dot, minus, total
-from ..kernels.constants import COARSER, FEW_DRAWS, NEAREST_MISS, ROUNDS, SIGNIFICANT
+from ..kernels.constants import FEW_DRAWS, NEAREST_MISS, ROUNDS, SAMPLE, SIGNIFICANT
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster
 from .coherence import leaves_depth_free
@@ -71,21 +71,23 @@ def try_core(stage: Stage, label: int) -> bool:
     cluster: Cluster = stage.clusters[label]
     trial: Cluster = stage.clusters[-1]
     scratch, setup, block = stage.scratch, setup_of(stage, cluster), stage.fit.block
-    sample = scratch.others[: thinned(scratch.members[: list_members(stage, label)], BLOCK, scratch.others)]
-    wanted, usual = max(len(sample) // COARSER, 3 * setup.minimal), len(sample) / 20
-    if 2 * wanted > len(sample):
+    sample = scratch.others[: thinned(scratch.members[: list_members(stage, label)], SAMPLE // 2, scratch.others)]
+    if len(sample) < 6 * setup.minimal:
         return False
-    # Noise of any tail puts about one match in twenty this near to its centre.
-    mode, most = _densest(block, load_errors(stage, cluster, sample, 0, 1), 2 * 0.05 ** (2 / setup.constraints))
-    if most < usual + SIGNIFICANT * math.sqrt(usual):
+    # A core's errors differ by about the pose's own. Noise of any tail puts `usual` others as near: up to one in 20.
+    reach = 2 * min(setup.freedom / cluster.count, 0.05 ** (2 / setup.constraints))
+    count = load_errors(stage, cluster, sample, 0, -(-len(sample) // BLOCK))
+    (mode, most), usual = _densest(block, count, reach), count * (reach / 2) ** (setup.constraints / 2)
+    if most < usual + SIGNIFICANT * math.sqrt(usual) + 1:
         return False
     stage.clusters[-1] = cluster
     make_plain(trial.noise)
-    trial.noise.tail = HEAVIEST
+    trial.noise.tail, wanted = HEAVIEST, max(len(sample) // 32, 3 * setup.minimal)
     for turn in range(ROUNDS):
-        for i in range(load_errors(stage, trial, sample, 0, 1) if turn else len(sample)):
-            gap = minus(column(block.error, 0, i), ZERO if turn else mode)
-            scratch.squares[sample[i]], scratch.members[i] = -dot(gap, gap), sample[i]
+        for first in range(0, len(sample), BLOCK):
+            for i in range(load_errors(stage, trial if turn else cluster, sample, first, 1)):
+                gap, match = minus(column(block.error, 0, i), ZERO if turn else mode), sample[first + i]
+                scratch.squares[match], scratch.members[first + i] = -dot(gap, gap), match
         core = scratch.members[: best_of(scratch.members[: len(sample)], scratch.squares, wanted)]
         if not converge(stage, trial, core, 1, 2):
             return False

@@ -29,7 +29,7 @@ from ..kernels.algebra import (
     trace,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import BLUNDER, CERTAINTY, FARTHEST_INLIER, MOST_LEVERAGE, ROUNDS, SAMPLE
+from ..kernels.constants import BLUNDER, CERTAINTY, FARTHEST_INLIER, LONE_LEVERAGE, MOST_LEVERAGE, ROUNDS, SAMPLE
 from ..kernels.jit import copy_run, kernel
 from ..kernels.records import BLOCK, LANES, PROSPECTS, SRC, Array, Cluster, Prospects, Setup
 from ..models.contract import call_chart, call_residuals
@@ -39,7 +39,6 @@ from .score import energy_terms, rarity, save, tail_loss
 from .state import OUTLIER, Stage, list_members, relabel, setup_of, with_labels
 
 _NUDGE = 1e-3  # sigmas of the posterior, over which an error is linear in the pose
-_ALONE = 0.95  # a leverage that is too much even among few matches: no other checks that direction
 _LEAST_DOUBT = 2 * math.log(BLUNDER / 2)  # with less, the pose seldom takes a true match for a blunder
 
 
@@ -193,7 +192,7 @@ def _set_levers_aside(points: Array, members: Array, levers: Array) -> int:
     scatter, centre = add_outer(scatter, total, times(total, -1 / size)), add(origin, total, 1 / size)
     scatter = blend(scatter, IDENTITY, 1e-6 * trace(scatter))  # its square outweighs rounding in the determinant
     adjugate = cofactors(scatter)
-    most = min(max(1 / 4, MOST_LEVERAGE * 4 / size), _ALONE - 1 / size)  # the mean is at most 4 / size
+    most = min(max(1 / 4, MOST_LEVERAGE * 4 / size), LONE_LEVERAGE - 1 / size)  # the mean is at most 4 / size
     most *= dot(scatter[0], adjugate[0])
     for index in range(size):
         match, offset = members[index], minus(column(points, SRC, members[index]), centre)

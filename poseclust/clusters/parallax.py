@@ -13,9 +13,9 @@ from ..kernels.algebra import (
     row_of,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import FEW_DRAWS, NEAREST_MISS, ROUNDS
+from ..kernels.constants import FEW_DRAWS, NEAREST_MISS, PARALLAX_JUDGES, ROUNDS
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, DST, LANES, SRC, Array, Cluster
+from ..kernels.records import BLOCK, DST, SRC, Array, Cluster
 from ..models.contract import call_residuals, call_solve
 from ..models.parts import affine_fit
 from .draws import best_draw, clock_for, pick_columns, try_grown
@@ -35,8 +35,6 @@ from .state import (
     with_coherent,
     with_labels,
 )
-
-_JUDGES = 3 * LANES  # outliers with least parallax; a quarter of a block of inliers joins them
 
 
 @kernel
@@ -78,9 +76,10 @@ def draw_with_outliers(stage: Stage, label: int) -> bool:
     """Replace a pose that its inliers may leave open by one through them and two outliers, as in plane and parallax."""
     pool, minimal, spare = stage.scratch.others, stage.setups[0].minimal, stage.clusters[-1]
     rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
-    _rate_by_parallax(stage, stage.scratch.members[: list_members(stage, label)], rest, stage.scratch.squares)
-    judges = best_of(rest, stage.scratch.squares, _JUDGES)
-    size = judges + thinned(stage.scratch.members[: list_members(stage, label)], BLOCK // 4, pool[judges:])
+    members = stage.scratch.members[: list_members(stage, label)]
+    _rate_by_parallax(stage, members, rest, stage.scratch.squares)
+    judges = best_of(rest, stage.scratch.squares, PARALLAX_JUDGES)
+    size = judges + thinned(members, BLOCK // 4, pool[judges:])
     if judges < 3 or size - judges < minimal or not _left_open(stage, stage.clusters[label], pool[:size], judges):
         return False
     clock = clock_for(stage, label << 20)

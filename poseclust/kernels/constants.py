@@ -19,6 +19,7 @@ DEAREST_MISFIT = 1.5  # poses that misfit costs at most: more than a crease, and
 SIGNIFICANT = 2.5  # standard deviations, which independent residuals pass once in 160 times
 FEW_MATCHES = 0.6  # Huber's correction for few matches: the relative variance of the weighted pull's slope
 MOST_LEVERAGE = 2.0  # times the mean: Hoaglin and Welsch's mark of a point that holds a regression by itself
+LONE_LEVERAGE = 0.95  # is too much even among few matches: no other checks that direction
 
 # Chance.
 MATCHES_IN_A_CELL = 8  # of the background's histogram: its density is then known to a third
@@ -76,6 +77,7 @@ ENOUGH_SITES = 12  # of a pose, in a fair sample: a stronger one would have show
 DECISIVE_ODDS = 50.0  # below this a pose may be a fragment of another, and stops no search
 FEW_DRAWS = 256  # minimal samples: find a homography that holds a third of the outliers
 MOST_DRAWS = 60_000  # when nothing else is found: one that holds a tenth of them
+PARALLAX_JUDGES = 48  # outliers of least parallax that an epipole is drawn from: a dozen true ones are a quarter
 CERTAINTY = 5.0  # clean minimal samples to expect, so that none is drawn less than once in 100 times
 AGREEMENT_SIZES = (100, 400, 1600)  # sites of the fields of kept distances, whose cost grows as the square
 SETTLED = 0.125  # nats for each parameter: a refit that moves less has converged
