@@ -189,10 +189,10 @@ def with_coherent(stage: Stage, least: int, most: int, out: Array) -> int:
 
 @kernel
 def hand_over(stage: Stage, label: int, heir: int) -> None:
-    """Give `heir` the inliers of `label`, whose near misses become outliers. Their gains are left to the next claim."""
+    """Give `heir` the inliers and near misses of `label`. Their gains are left to the next claim."""
     for match in range(len(stage.labels)):
         if abs(stage.labels[match]) == label:
-            relabel(stage, match, heir if stage.labels[match] > 0 else OUTLIER, 0.0)
+            relabel(stage, match, heir if stage.labels[match] > 0 else -abs(heir), 0.0)
 
 
 @kernel
