@@ -181,6 +181,8 @@ def _best_motion(
     step = unit(longest(transpose(cofactors(essential))))
     turn = blend(cofactors(essential), product(skew(step), essential), -1.0)
     most, own_step = _in_front(fit, src_lift, dst_lift, turn, step, count, picked)
+    if most == count:
+        return most, turn, own_step
     other, other_step = _in_front(fit, src_lift, dst_lift, _twisted(turn, step), step, count, picked)
     return (most, turn, own_step) if most >= other else (other, _twisted(turn, step), other_step)
 

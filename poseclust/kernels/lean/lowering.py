@@ -4,6 +4,7 @@ Numba's own is two to ten times as long, and tests every index for being negativ
 Here only a constant may count from the end of an axis. With bounds checks on, any other negative index is an error.
 """
 
+import operator
 from math import prod
 from typing import Any
 
@@ -13,6 +14,7 @@ from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
 _whole = cgutils.intp_t
+_SCALARS = {types.int64, types.float64, types.float32, types.boolean}
 
 
 def emit_call(context: Any, builder: Any, function: Any, result: Any, kinds: Any, arguments: list[Any]) -> Any:
@@ -62,7 +64,7 @@ class _Lower(Lower):
             row = self.context.cast(builder, self.loadvar(index.name), self.typeof(index.name), types.intp)
             count = self._field(array, "shape", 1)
             first = builder.mul(row, count)
-        size = _whole(self.context.get_abi_sizeof(self.context.get_data_type(kind.dtype)))
+        size = self._field(array, "itemsize")
         shape, strides = (cgutils.pack_array(builder, [each]) for each in (count, size))
         data = builder.gep(self._field(array, "data"), [first])
         return self._struct(kind, data=data, nitems=count, itemsize=size, shape=shape, strides=strides)
@@ -88,6 +90,21 @@ class _Lower(Lower):
         if expression.op == "iternext" and self.typeof(expression.value.name) == types.range_iter64_type:
             return self._next_of_range(kind, expression.value)
         return super().lower_expr(kind, expression)
+
+    def lower_binop(self, kind: Any, expression: Any, operation: Any) -> Any:
+        """Without typing it again for each constant, which only a power gains by."""
+        signature, names = self.fndesc.calltypes[expression], (expression.lhs.name, expression.rhs.name)
+        if operation in (operator.pow, operator.ipow) or not all(each in _SCALARS for each in signature.args):
+            return super().lower_binop(kind, expression, operation)
+        context, builder = self.context, self.builder
+        sides = zip(names, signature.args, strict=True)
+        values = [context.cast(builder, self.loadvar(name), self.typeof(name), side) for name, side in sides]
+        return context.cast(
+            builder, context.get_function(operation, signature)(builder, values), signature.return_type, kind
+        )
+
+    def delvar(self, name: str) -> None:
+        """Kernels count no references."""
 
     def _lower_call_normal(self, callee: Any, call: Any, signature: Any) -> Any:
         if not isinstance(callee, types.Dispatcher):
