@@ -36,10 +36,10 @@ def reset(stage: Stage, cluster: Cluster, class_index: int) -> None:
 
 @kernel
 def take_fit(cluster: Cluster, trial: Cluster) -> None:
-    """Give the cluster another's pose and noise."""
+    """Give the cluster another's class, pose and noise."""
     copy_rows(trial.pose, cluster.pose)
     copy_rows(trial.frames, cluster.frames)
-    cluster.noise, cluster.changed = trial.noise, True
+    cluster.class_index, cluster.noise, cluster.changed = trial.class_index, trial.noise, True
 
 
 @kernel
