@@ -90,10 +90,10 @@ class Fitter(NamedTuple):
     ) -> Fit:
         matches, fits = self.matches, FitRecord.scratch() if fits is None else fits
         if start is not None:
-            pose = fits["pose"].reshape(-1)
-            pose[entries(start.mean.shape[1] - 1, len(start.mean) - 1)] = start.mean
+            pose = fits["pose"][0]
+            pose.flat = padded(start.mean)
             if start.extras is not None:
-                pose[4 * EXTRA :][: start.extras.shape[1]] = start.extras[0]
+                pose[EXTRA, : start.extras.shape[1]] = start.extras[0]
             fits["frames"] = [(*(*frame.centre, 0.0)[:3], frame.scale) for frame in (start.src, start.dst)]
             fits["hand"] = -1 if self.reflection and np.linalg.det(start.mean[:-1, : len(start.mean) - 1]) < 0 else 1
         noise = (matches.noise, math.inf) if matches.noise else self.earlier_noise

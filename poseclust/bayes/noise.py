@@ -17,6 +17,7 @@ from ..kernels.algebra import (
     set_column,
     set_symmetric,
     symmetric_at,
+    volume_of,
 )
 from ..kernels.constants import MOST_MISFIT, OPTION_COST, STRAY_RADII, TAILS
 from ..kernels.jit import kernel
@@ -127,7 +128,7 @@ def _apply_levels(setup: Setup, noise: Noise, block: Block) -> None:
         block.level[i] = level = min(max(block.level[i], -_MOST_LEVEL), _MOST_LEVEL)
         factor = exp(level)
         block.square[i] /= factor
-        block.volume[i] *= factor * (factor if constraints > 1 else 1.0) * (factor if constraints > 2 else 1.0)
+        block.volume[i] *= volume_of(factor, constraints)
     for i in range(0 if block.brief else block.count):
         set_symmetric(block.precision, i, blend(ZEROS, symmetric_at(block.precision, 0, i), exp(-block.level[i])))
 

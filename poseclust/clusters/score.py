@@ -21,6 +21,7 @@ from ..kernels.algebra import (
     set_column,
     times,
     total,
+    volume_of,
 )
 from ..kernels.blocks import load_members, load_run
 from ..kernels.constants import DECISIVE_ODDS, FARTHEST_INLIER, SEARCH_COST
@@ -108,7 +109,7 @@ def _widen(setup: Setup, block: Block, doubt: float) -> None:
         src = column(block.src, 0, i)
         wider = 1 + min(doubt * dot(src, src), FARTHEST_INLIER**2)
         block.square[i] /= wider
-        volume = wider * (wider if constraints > 1 else 1.0) * (wider if constraints > 2 else 1.0)
+        volume = volume_of(wider, constraints)
         block.volume[i] = volume if plain else volume * block.volume[i]
     block.plain = False
 

@@ -142,5 +142,16 @@ class Search:
     def snapshot(self, rows: Array, camera: Array | None) -> Snapshot:
         problem, field = self.problem, self.field
         moves = self.state.history[: self.state.tallies["moves"][0]].copy()
-        setup, sweeps = problem.setups[:1].tobytes(), (field.terms, field.changes)
-        return Snapshot(setup, field.sites, field.variance, *sweeps, moves, problem.order, problem.first, rows, camera)
+        setup = problem.setups[:1].tobytes()
+        return Snapshot(
+            setup,
+            field.sites,
+            field.variance,
+            field.terms,
+            field.changes,
+            moves,
+            problem.order,
+            problem.first,
+            rows,
+            camera,
+        )

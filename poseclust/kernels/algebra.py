@@ -180,6 +180,12 @@ def copy_rows(source: Array, target: Array) -> None:
 
 
 @kernel
+def volume_of(side: float, dimension: int) -> float:
+    """side ** dimension, up to 3, in a form that vectorises."""
+    return side * (side if dimension > 1 else 1.0) * (side if dimension > 2 else 1.0)
+
+
+@kernel
 def log(x: float) -> float:
     """The logarithm of a positive number to 1e-9, in a form that vectorises; libm's does not."""
     bits = np.float64(x).view(np.int64)
