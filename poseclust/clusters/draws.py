@@ -16,7 +16,17 @@ from ..kernels.algebra import (
     uniform,
 )
 from ..kernels.blocks import load_members, whole_vectors
-from ..kernels.constants import CERTAINTY, DECISIVE_ODDS, FEW_DRAWS, MOST_DRAWS, NEAREST_MISS, ROUNDS, SHARPEST
+from ..kernels.constants import (
+    BLUNDER,
+    CERTAINTY,
+    DECISIVE_ODDS,
+    FARTHEST_INLIER,
+    FEW_DRAWS,
+    MOST_DRAWS,
+    NEAREST_MISS,
+    ROUNDS,
+    SHARPEST,
+)
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster, Fit, Setup
 from ..models.contract import call_reframe, call_residuals, call_solve
@@ -24,7 +34,7 @@ from .coherence import leaves_depth_free
 from .growth import grow, try_birth
 from .refit import refit_plainly, reset, take_fit
 from .relabelling import judge
-from .score import set_variance, surplus
+from .score import set_variance, surplus, survey
 from .state import (
     OUTLIER,
     Stage,
@@ -32,6 +42,7 @@ from .state import (
     fewest_wanted,
     free_slot,
     list_members,
+    outliers,
     thinned,
     variance_of,
     with_coherent,
@@ -177,6 +188,31 @@ def draw_from_outliers(stage: Stage, lazy: bool, most: int) -> int:
         if try_grown(stage, label, count, lazy):
             born, spent, most = born + 1, 0, min(most, FEW_DRAWS)
     return born
+
+
+@kernel
+def draw_beside(stage: Stage, label: int, lazy: bool) -> bool:
+    """Look among the matches that a pose fits badly or just misses. They may be too sparse for the field to join."""
+    cluster: Cluster = stage.clusters[label]
+    setup, scratch, slot, size = stage.setups[0], stage.scratch, free_slot(stage), 0
+    # The square within which chance puts a handful of the outliers.
+    reach = math.exp(2 * (cluster.rarest - log(outliers(stage.tally) + 1.0)) / setup.dst_dimension) / variance_of(
+        cluster
+    )
+    for index in range(survey(stage, cluster, len(stage.labels), 0.0, max(reach, FARTHEST_INLIER**2))):
+        match = scratch.others[size] = scratch.near[index]
+        size += stage.labels[match] <= 0 or (stage.labels[match] == label and scratch.squares[index] > BLUNDER**2)
+    if not slot or size <= max(2.0 * setup.minimal, fewest_wanted(stage, lazy)):
+        return False
+    size = thinned(scratch.others[:size], BLOCK // 2, scratch.others)
+    draws = int(min(draws_needed(setup.minimal, max(size / 3, 2.0 * setup.minimal + 1), size), FEW_DRAWS // 4))
+    reach, clock = BLUNDER**2 * variance_of(cluster), clock_for(stage, label << 20)
+    count = best_draw(stage, stage.clusters[slot], scratch.others[:size], size, 0, reach, draws, clock, 0)
+    if count <= 2 * setup.minimal:
+        return False
+    count, fall = grow(stage, stage.clusters[slot], count, len(stage.labels))
+    as_tight = variance_of(stage.clusters[slot]) < 4 * variance_of(cluster)  # or it is a slice of the near misses
+    return as_tight and fall > 0 and try_birth(stage, slot, float(count), fall, lazy)
 
 
 @kernel

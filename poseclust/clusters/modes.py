@@ -3,7 +3,7 @@
 import math
 
 from ..kernels.algebra import ZERO, Vec, add, column, dot, log, minus, times
-from ..kernels.constants import ROUNDS
+from ..kernels.constants import NEAREST_MISS, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Block, Cluster
 from .pieces import try_parting
@@ -15,13 +15,16 @@ from .state import Stage, list_members, relabel, setup_of
 
 @kernel
 def _two_means(block: Block, count: int) -> tuple[Vec, float, float, float]:
-    """Lloyd's method. Returns the border's normal and position, the share beyond it and the mean square left over."""
-    whole, normal, squares = ZERO, ZERO, 0.0
+    """Lloyd's method. Returns the border's normal and position, and the share beyond it.
+
+    Last comes the mean log of the factor by which a square shrinks, which a heavy tail does not sway.
+    """
+    whole, normal, far, near = ZERO, ZERO, ZERO, ZERO
     for i in range(count):
         error = column(block.error, 0, i)
-        whole, squares = add(whole, error, 1.0), squares + dot(error, error)
+        whole = add(whole, error, 1.0)
         normal = add(normal, error, 1.0 if dot(error, normal) >= 0 else -1.0)  # grows along the longest axis
-    position, beyond, left = dot(normal, whole) / count, 0.0, squares
+    position, beyond, shrinkage = dot(normal, whole) / count, 0.0, 0.0
     for _ in range(ROUNDS):
         part, beyond = ZERO, 0.0
         for i in range(count):
@@ -29,8 +32,11 @@ def _two_means(block: Block, count: int) -> tuple[Vec, float, float, float]:
             part, beyond = add(part, column(block.error, 0, i), weight), beyond + weight
         far, near = times(part, 1 / max(beyond, 1.0)), times(minus(whole, part), 1 / max(count - beyond, 1.0))
         normal, position = minus(far, near), (dot(far, far) - dot(near, near)) / 2
-        left = squares - beyond * dot(far, far) - (count - beyond) * dot(near, near)
-    return normal, position, beyond / count, left / count
+    for i in range(count):
+        error = column(block.error, 0, i)
+        rest = minus(error, far if dot(error, normal) > position else near)
+        shrinkage += log((dot(error, error) + NEAREST_MISS**-2) / (dot(rest, rest) + NEAREST_MISS**-2))
+    return normal, position, beyond / count, shrinkage / count
 
 
 @kernel
@@ -39,11 +45,10 @@ def try_modes(stage: Stage, label: int) -> bool:
     cluster: Cluster = stage.clusters[label]
     block, constraints = stage.fit.block, setup_of(stage, cluster).constraints
     members = stage.scratch.members[: list_members(stage, label)]
-    normal, position, share, left = _two_means(
-        block, load_errors(stage, cluster, members, 0, -(-len(members) // BLOCK))
-    )
+    count = load_errors(stage, cluster, members, 0, -(-len(members) // BLOCK))
+    normal, position, share, shrinkage = _two_means(block, count)
     entropy = -share * log(share + 1e-9) - (1 - share) * log(1 - share + 1e-9)
-    if not len(members) * (-constraints / 2 * log(max(left / constraints, 1e-9)) - entropy) > cluster.cost / 3:
+    if not len(members) * (constraints / 2 * shrinkage - entropy) > cluster.cost / 3:
         return False
     if min(share, 1 - share) * len(members) <= stage.setups[0].minimal:
         return False

@@ -15,7 +15,7 @@ from .chance import log_odds
 from .coherence import label_cost, leaves_depth_free
 from .cores import draw_from_inside, try_core
 from .cuts import try_cut
-from .draws import draw_from_outliers, draw_majority, try_restart
+from .draws import draw_beside, draw_from_outliers, draw_majority, try_restart
 from .mergers import try_deletion, try_merger
 from .modes import try_modes
 from .outreach import try_outreach
@@ -106,7 +106,7 @@ def _untested(cluster: Cluster) -> bool:
 
 
 @kernel
-def _improve(stage: Stage, label: int) -> bool:
+def _improve(stage: Stage, label: int, lazy: bool) -> bool:
     """Try the moves that make one cluster better, then those that make two of it. True if it is worth another go."""
     cluster: Cluster = stage.clusters[label]
     setup, before = setup_of(stage, cluster), stage.tally.energy
@@ -130,6 +130,8 @@ def _improve(stage: Stage, label: int) -> bool:
         return True
     if 0 < cluster.count <= 2 * SAMPLE and draw_from_inside(stage, label):
         return True
+    if cluster.count and not free and draw_beside(stage, label, lazy):
+        return True
     if 0 < cluster.count <= BLOCK // 2 and not free:  # among more matches, heavy tails leave one minimum
         try_restart(stage, label, 0)
     return stage.tally.energy < before - cluster.cost
@@ -149,7 +151,7 @@ def _shape(stage: Stage, lazy: bool) -> bool:
         while label < stage.tally.slots:
             if _untested(stage.clusters[label]) and stage.clusters[label].count >= fewest_wanted(stage, lazy):
                 for _ in range(ROUNDS):
-                    if not (stage.clusters[label].count and _improve(stage, label)):
+                    if not (stage.clusters[label].count and _improve(stage, label, lazy)):
                         _mark_tested(stage, label)
                         break
                     calm, changed = False, True
@@ -257,7 +259,9 @@ def move_clusters(stage: Stage, task: Task) -> None:
         if changed or born or not turn:
             if stage.tally.borders:
                 try_new_borders(stage)
-            changed |= regroup_pieces(stage)
+            if regroup_pieces(stage):
+                changed = True
+                _shape(stage, task.lazy)
             changed |= _simplify(stage)
         if not changed or stage.tally.energy > before - OPTION_COST:  # mergers may only have undone the splits
             break
