@@ -10,7 +10,7 @@ from ..kernels.records import BLOCK, Array, Block, Cluster
 from .coherence import leaves_depth_free
 from .draws import best_draw, clock_for, draws_needed
 from .growth import grow, try_birth
-from .refit import converge, take_fit
+from .refit import converge, reset, take_fit
 from .relabelling import claim, converge_all, settle
 from .score import load_errors, save, set_variance, survey
 from .state import (
@@ -29,13 +29,24 @@ from .state import (
 
 
 @kernel
+def _is_core(core: Cluster, cluster: Cluster) -> bool:
+    """Whether it is so tight that the cluster's typical inlier would be its near miss."""
+    return NEAREST_MISS**2 * variance_of(core) < variance_of(cluster)
+
+
+@kernel
+def _take_core(stage: Stage, cluster: Cluster, core: Cluster) -> None:
+    take_fit(cluster, core)
+    set_variance(setup_of(stage, cluster), cluster, core.noise.variance, stage.points.shape[1])
+
+
+@kernel
 def _try_as_core(stage: Stage, label: int, core: Cluster) -> bool:
     """Put it in the cluster's place. All the rest become near misses at once, so that their whole cloud is learnt."""
     cluster: Cluster = stage.clusters[label]
-    if not NEAREST_MISS**2 * variance_of(core) < variance_of(cluster):
+    if not _is_core(core, cluster):
         return False
-    take_fit(cluster, core)
-    set_variance(setup_of(stage, cluster), cluster, core.noise.variance, stage.points.shape[1])
+    _take_core(stage, cluster, core)
     hand_over(stage, label, -label)
     for match in stage.scratch.near[: survey(stage, cluster, len(stage.labels), 0.0, NEAREST_MISS**2)]:
         if stage.labels[match] == -label:
@@ -49,6 +60,17 @@ def _try_as_core(stage: Stage, label: int, core: Cluster) -> bool:
     save(stage, terms)
     converge_all(stage)
     return True
+
+
+@kernel
+def _try_as_second(stage: Stage, parent: int, core: Cluster, promised: int) -> bool:
+    """Make a new cluster of it. The rest may be a blend of further poses, which no cloud round this one holds."""
+    label = free_slot(stage)
+    if leaves_depth_free(stage) or not (label and _is_core(core, stage.clusters[parent])):
+        return False
+    reset(stage, stage.clusters[label], 0)
+    _take_core(stage, stage.clusters[label], core)
+    return try_birth(stage, label, float(promised), 0.0, False)
 
 
 @kernel
@@ -92,7 +114,7 @@ def try_core(stage: Stage, label: int) -> bool:
         if not converge(stage, trial, core, 1, 2):
             return False
     trial.noise.variance *= 4  # the best few show about half of the noise
-    return _try_as_core(stage, label, trial)
+    return _try_as_core(stage, label, trial) or _try_as_second(stage, label, trial, wanted)
 
 
 @kernel

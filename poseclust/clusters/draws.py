@@ -202,7 +202,7 @@ def draw_beside(stage: Stage, label: int, lazy: bool) -> bool:
     for index in range(survey(stage, cluster, len(stage.labels), 0.0, max(reach, FARTHEST_INLIER**2))):
         match = scratch.others[size] = scratch.near[index]
         size += stage.labels[match] <= 0 or (stage.labels[match] == label and scratch.squares[index] > BLUNDER**2)
-    if not slot or size <= max(2.0 * setup.minimal, fewest_wanted(stage, lazy)):
+    if not slot or size <= 2 * setup.minimal:
         return False
     size = thinned(scratch.others[:size], BLOCK // 2, scratch.others)
     draws = int(min(draws_needed(setup.minimal, max(size / 3, 2.0 * setup.minimal + 1), size), FEW_DRAWS // 4))
@@ -212,7 +212,8 @@ def draw_beside(stage: Stage, label: int, lazy: bool) -> bool:
         return False
     count, fall = grow(stage, stage.clusters[slot], count, len(stage.labels))
     as_tight = variance_of(stage.clusters[slot]) < 4 * variance_of(cluster)  # or it is a slice of the near misses
-    return as_tight and fall > 0 and try_birth(stage, slot, float(count), fall, lazy)
+    luck = 2 * count  # correlated residuals gain less by a pose of their own
+    return as_tight and fall > luck and try_birth(stage, slot, float(count), fall, lazy)
 
 
 @kernel

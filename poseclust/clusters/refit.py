@@ -39,7 +39,7 @@ def take_fit(cluster: Cluster, trial: Cluster) -> None:
     """Give the cluster another's class, pose and noise."""
     copy_rows(trial.pose, cluster.pose)
     copy_rows(trial.frames, cluster.frames)
-    cluster.class_index, cluster.noise, cluster.changed = trial.class_index, trial.noise, True
+    cluster.class_index, cluster.hand, cluster.noise, cluster.changed = trial.class_index, trial.hand, trial.noise, True
 
 
 @kernel
