@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..bayes.noise import standardise
-from ..kernels.algebra import Vec, column, dot, exp, log, minus, set_column, uniform
+from ..kernels.algebra import Vec, column, dot, exp, log, minus, rough_log, set_column, uniform
 from ..kernels.blocks import load_members
 from ..kernels.constants import (
     BLUNDER,
@@ -180,12 +180,15 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
             for i in range(block.count):
                 near += block.square[i] < reach
             for i in range(count if near else 0):
-                if block.square[i] < reach and not _is_own(
-                    stage.points, own, metric, int(targets[(i + shift) % count]), int(targets[i])
-                ):
+                if block.square[i] < reach:
                     square = block.square[i] / variance
-                    octaves[min(int(log(min(square, 1e30) + 1) / math.log(2)), len(octaves) - 1)] += 1
-                    if square < FARTHEST_INLIER**2:
+                    fitting = square < FARTHEST_INLIER**2
+                    if fitting and _is_own(
+                        stage.points, own, metric, int(targets[(i + shift) % count]), int(targets[i])
+                    ):
+                        continue
+                    octaves[min(int(rough_log(square + 1) / math.log(2)), len(octaves) - 1)] += 1
+                    if fitting:
                         gain = cluster.peak + rarity(setup, cluster, stage.points, targets[i])
                         gain -= tail_loss(cluster.noise.tail, setup.constraints, square)
                         # A pair where the noise is finest would otherwise speak for all the matches.

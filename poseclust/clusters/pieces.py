@@ -128,17 +128,17 @@ def _two_commonest(stage: Stage, piece: Array) -> tuple[int, int, int, int]:
 def _regroup(stage: Stage, piece: Array, bond: int) -> bool:
     """Give the piece to either cluster that shares it; or else to a new one, or to the nearest other one.
 
-    Tight pieces are many, so those are tried only under strain.
+    Pieces are many, so they leave only under strain. But where depth is free, a loose one is often a whole body.
     """
     first, most, second, next_most = _two_commonest(stage, piece)
-    shared = next_most > STRAYS
+    shared, loose_body = next_most > STRAYS, bond == 1 and leaves_depth_free(stage)
     if most + next_most <= stage.setups[0].minimal:
         return False
     if shared and (_try_giving(stage, piece, first, False) or _try_giving(stage, piece, second, False)):
         return True
-    if stage.clusters[first].count - most <= STRAYS or (bond > 1 and not _strained(stage, piece, first)):
+    if stage.clusters[first].count - most <= STRAYS or not (loose_body or _strained(stage, piece, first)):
         return False
-    if try_parting(stage, piece, first, bond == 1 and leaves_depth_free(stage)):  # a loose piece is often a whole body
+    if try_parting(stage, piece, first, loose_body):
         return True
     nearest, least = 0, math.inf
     for label in range(1, stage.tally.slots):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .jit import kernel
+from .jit import inlined, kernel
 from .records import Array
 
 type Vec = tuple[float, float, float]
@@ -101,6 +101,16 @@ def cofactors(a: Mat) -> Mat:
 def determinant(a: Mat, dimension: int) -> float:
     """Of the leading `dimension` rows and columns."""
     return dot(cross(a[0], a[1]), a[2] if dimension == 3 else IDENTITY[2])
+
+
+@inlined
+def inverted(symmetric: Mat, flat: bool) -> tuple[Mat, float]:
+    """The inverse and the determinant. If the matrix is `flat`, its third axis counts as the identity's."""
+    (a, b, _), (_, c, _), _ = symmetric
+    adjugate = ((c, -b, 0.0), (-b, a, 0.0), ZERO) if flat else cofactors(symmetric)
+    volume = a * c - b * b if flat else dot(symmetric[0], adjugate[0])
+    x, y, z = blend(ZEROS, adjugate, 1 / volume)
+    return (x, y, IDENTITY[2] if flat else z), volume
 
 
 @kernel

@@ -19,10 +19,10 @@ from ...kernels.algebra import (
     add_outer,
     apply,
     blend,
-    cofactors,
     column,
     copy_rows,
     dot,
+    inverted,
     linear_part,
     minus,
     row_of,
@@ -34,7 +34,7 @@ from ...kernels.algebra import (
     transpose,
 )
 from ...kernels.constants import COLLAPSED_ISOTROPY
-from ...kernels.jit import entry, kernel
+from ...kernels.jit import entry, inlined, kernel
 from ...kernels.polynomials import monomials
 from ...kernels.records import Array, Block, Fit, Setup
 from ..contract import Example, PoseClass, call_chart
@@ -64,30 +64,35 @@ def local_map(pose: Map, mapped: Vec, inverse_depth: float) -> Mat:
     return blend(ZEROS, add_outer(pose[0], times(mapped, -1.0), pose[2]), inverse_depth)
 
 
+@inlined
+def _fill_precisions(pose: Map, dst_noise: float, src_noise: float, flat: bool, block: Block) -> None:
+    weighted = block.weighted
+    for i in range(block.count):
+        mapped, inverse_depth = project(pose, column(block.src, 0, i))
+        slope, error = local_map(pose, mapped, inverse_depth), minus(column(block.dst, 0, i), mapped)
+        covariance = blend(ZEROS, symmetric_at(block.covariance, 0, i) if weighted else IDENTITY, dst_noise)
+        precision, block.volume[i] = inverted(blend(covariance, times_transpose(slope, slope), src_noise), flat)
+        error = error[0], error[1], 0.0 if flat else error[2]
+        set_column(block.error, 0, i, error)
+        set_symmetric(block.precision, i, precision)
+        block.square[i] = dot(error, apply(precision, error)) if inverse_depth > 0 else math.inf
+
+
 @kernel
 def point_residuals(matrix: Array, dst_noise: float, src_noise: float, block: Block) -> None:
     """A point beyond the horizon, or behind the camera, is infinitely far off."""
-    pose, weighted = load(matrix), block.weighted
-    block.plain = not weighted and src_noise == 0
-    for i in range(block.count):
-        mapped, inverse_depth = project(pose, column(block.src, 0, i))
-        error = minus(column(block.dst, 0, i), mapped)
-        set_column(block.error, 0, i, error)
-        block.square[i] = dot(error, error) if inverse_depth > 0 else math.inf
+    pose = load(matrix)
+    block.plain = not block.weighted and src_noise == 0
     if block.plain:
-        return
-    padding = 0.0 if dot(pose[0][2], pose[0][2]) > 0 else 1 - dst_noise  # keeps the plane's idle axis at variance 1
-    for i in range(block.count):
-        mapped, inverse_depth = project(pose, column(block.src, 0, i))
-        slope, error = local_map(pose, mapped, inverse_depth), column(block.error, 0, i)
-        covariance = blend(ZEROS, symmetric_at(block.covariance, 0, i) if weighted else IDENTITY, dst_noise)
-        covariance = blend(covariance, times_transpose(slope, slope), src_noise)
-        covariance = covariance[0], covariance[1], add(covariance[2], IDENTITY[2], padding)
-        adjugate = cofactors(covariance)
-        block.volume[i] = volume = dot(covariance[0], adjugate[0])
-        precision = blend(ZEROS, adjugate, 1 / volume)
-        set_symmetric(block.precision, i, precision)
-        block.square[i] = dot(error, apply(precision, error)) if inverse_depth > 0 else math.inf
+        for i in range(block.count):
+            mapped, inverse_depth = project(pose, column(block.src, 0, i))
+            error = minus(column(block.dst, 0, i), mapped)
+            set_column(block.error, 0, i, error)
+            block.square[i] = dot(error, error) if inverse_depth > 0 else math.inf
+    elif dot(pose[0][2], pose[0][2]) > 0:
+        _fill_precisions(pose, dst_noise, src_noise, False, block)
+    else:  # compiled apart, so that dst in the plane pays for no third axis
+        _fill_precisions(pose, dst_noise, src_noise, True, block)
 
 
 @kernel
