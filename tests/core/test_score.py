@@ -8,8 +8,8 @@ from itertools import permutations
 import numpy as np
 import pytest
 from scipy.special import gammaln
-from scipy.stats import multivariate_t
-from worlds import every_class, world
+from scipy.stats import chi2, multivariate_t
+from worlds import every_class, every_map, world
 
 from poseclust import MRF
 from poseclust.api.arguments import resolve
@@ -36,7 +36,7 @@ class Model:
 
     def __init__(self, pose, record, units, src, dst):
         noise, self.pose, self.src, self.dst = record["noise"], pose, src, dst
-        assert not (noise["bent"] or noise["uneven"] or noise["elongated"] or record["skirt"]["cost"])
+        assert not (noise["bent"] or noise["uneven"] or noise["elongated"])
         spreads, self.d, size = record["frames"][:, 3] * units, pose.pose_class.constraints, dst.shape[1]
         self.sigma, self.share = np.sqrt(noise["variance"]) * spreads[1], noise["src_share"]
         self.zoom, degrees = noise["zoom"] * spreads[1] / spreads[0], 1 / noise["tail"]
@@ -80,6 +80,12 @@ class Model:
 def solved(kind, threshold):
     scene = world(kind, poses=2, each=24, outliers=12, seed=1)
     scene.dst[np.flatnonzero(scene.labels == 0)[:2]] += [[9], [-14]]
+    search, result, models = solved_scene(kind, scene, threshold)
+    assert len(models) == 2
+    return search, result, models
+
+
+def solved_scene(kind, scene, threshold):
     request = resolve(as_matches(scene.src, scene.dst), kind.name, Cameras(**scene.lens), None, None)
     poses, slots, search, _ = search_poses(request, request.options(threshold, "icm", 0, None, lazy=False), None)
     problem, result = search.problem, scene.find_poses(threshold=threshold)
@@ -90,7 +96,6 @@ def solved(kind, threshold):
     models = {
         slot: Model(pose, search.clusters[slot], units, src, dst) for slot, pose in zip(slots, poses, strict=True)
     }
-    assert len(models) == 2
     return search, result, models
 
 
@@ -180,3 +185,20 @@ def test_a_match_that_the_threshold_cuts_is_surely_an_outlier(kind):
     assert 20 < np.count_nonzero(~result.inliers) < 150
     assert result.probabilities[~result.inliers] == pytest.approx(1)
     assert result.poses[0].log_odds < scene.find_poses().poses[0].log_odds - 20
+
+
+@every_map
+def test_e_counts_near_misses_by_their_cloud(kind):
+    scene, rng, rows = world(kind, each=160, noise=0.1), np.random.default_rng(0), np.arange(160)
+    scene.dst[60:] += rng.normal(0, 1, scene.dst[60:].shape) * (9, 3, 5)[: kind.dst_dimension]
+    search, result, models = solved_scene(kind, scene, None)
+    ((slot, model),), labels = models.items(), search.labels
+    skirt, (as_inliers, as_misses) = search.clusters[slot]["skirt"], model.gains(rows, rows)
+    shape = np.linalg.inv(skirt["precision"][: model.d, : model.d]) * model.sigma**2
+    in_cloud = multivariate_t(np.zeros(model.d), shape, df=1 / skirt["tail"]).logpdf(model.errors(model.src, model.dst))
+    beyond = 1.0 if skirt["tail"] == 1 else chi2.sf(36 * model.d * model.sigma**2 / np.trace(shape), model.d)
+    as_misses = np.maximum(as_misses + np.log(0.05), in_cloud + np.log(0.95 / beyond) + model.rarity)
+    assert np.count_nonzero(labels < 0) > 90
+    assert skirt["cost"] == pytest.approx(4 + np.log(np.count_nonzero(labels < 0)), abs=0.05)
+    likelihood = -as_inliers[labels > 0].sum() - as_misses[labels < 0].sum()
+    assert result.energy.E["likelihood"][-1] == pytest.approx(likelihood, rel=1e-4)
