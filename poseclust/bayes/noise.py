@@ -20,7 +20,7 @@ from ..kernels.algebra import (
     volume_of,
 )
 from ..kernels.constants import MOST_MISFIT, OPTION_COST, STRAY_RADII, TAILS
-from ..kernels.jit import kernel
+from ..kernels.jit import inlined, kernel
 from ..kernels.polynomials import monomials
 from ..kernels.records import Array, Block, Noise, Setup
 from ..models.contract import call_misfit_terms, call_residuals
@@ -51,6 +51,12 @@ def log_peak(tail: float, dimension: int) -> float:
     """Its log density at zero."""
     normaliser = _LOG_GAMMA_RATIOS[int(tail > TAILS[0]) + int(tail > TAILS[1]), dimension]
     return normaliser - dimension / 2 * log(math.pi * squared_scale(tail) / tail)
+
+
+@inlined
+def student_fall(tail: float, dimension: int, square: float) -> float:
+    """Of a Student-t's log density from its peak, at this square in its own scale."""
+    return (1 / tail + dimension) / 2 * log(1 + tail * square)
 
 
 @kernel

@@ -5,7 +5,7 @@ docs/method.md has the formulas. A gain is the log of a match's density under it
 
 import math
 
-from ..bayes.noise import add_src_noise, log_peak, noise_cost, squared_scale, standardise
+from ..bayes.noise import add_src_noise, log_peak, noise_cost, squared_scale, standardise, student_fall
 from ..kernels.algebra import (
     IDENTITY,
     ZEROS,
@@ -91,7 +91,7 @@ def set_variance(setup: Setup, cluster: Cluster, variance: float, size: int) -> 
 @inlined
 def tail_loss(tail: float, constraints: int, square: float) -> float:
     """How far an inlier's log density lies below its peak. `square` is in sigmas."""
-    loss = (1 / tail + constraints) / 2 * log(1 + square * (tail / squared_scale(tail)))
+    loss = student_fall(tail, constraints, square * (1 / squared_scale(tail)))
     return loss if square <= FARTHEST_INLIER**2 else math.inf
 
 

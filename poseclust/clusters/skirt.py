@@ -6,7 +6,7 @@ or along a row, the cloud that holds most of them is learnt, or they would pass 
 
 import math
 
-from ..bayes.noise import GAUSSIAN
+from ..bayes.noise import GAUSSIAN, student_fall
 from ..kernels.algebra import (
     IDENTITY,
     ZEROS,
@@ -45,12 +45,6 @@ def clear_cloud(skirt: Skirt) -> None:
     skirt.width = skirt.peak = skirt.cost = 0.0
 
 
-@inlined
-def _fall(tail: float, constraints: int, square: float) -> float:
-    """Of a Student-t's log density from its peak."""
-    return (1 / tail + constraints) / 2 * log(1 + tail * square)
-
-
 @kernel
 def _share_in_skirt(constraints: int, width: float) -> float:
     """Of a round Gaussian cloud with this mean square: the chi-square's tail."""
@@ -80,7 +74,7 @@ def _held_by(skirt: Skirt, constraints: int, block: Block, count: int) -> tuple[
     for i in range(count):
         error = column(block.error, 0, i)
         square = dot(error, apply(precision, error))
-        surplus = peak - _fall(tail, constraints, square) - block.level[i]
+        surplus = peak - student_fall(tail, constraints, square) - block.level[i]
         weight = 1 / (1 + tail * square) if surplus > _OUTSIDE else 0.0
         gain, scatter = gain + max(surplus, _OUTSIDE), add_outer(scatter, times(error, weight), error)
         weights += weight
@@ -116,7 +110,7 @@ def miss_density(skirt: Skirt, constraints: int, square: float) -> float:
 @inlined
 def cloud_density(skirt: Skirt, constraints: int, square: float) -> float:
     """The same if it is, at this square in the cloud's own sigmas."""
-    return skirt.level + skirt.peak - _fall(skirt.tail, constraints, square)
+    return skirt.level + skirt.peak - student_fall(skirt.tail, constraints, square)
 
 
 @kernel

@@ -1,7 +1,5 @@
 """A solid template before a calibrated camera: a point map whose dst is rays, and whose matrix is [R | t]."""
 
-import math
-
 import numpy as np
 
 from ...inputs.camera import Camera, Cameras
@@ -35,9 +33,10 @@ class Projection(PointMap):
         return gauge
 
     def conventional(self, matrix: Array) -> Array:
-        rows = matrix.tolist()
-        scale = math.hypot(*rows[0][:3], *rows[1][:3], *rows[2][:3]) / math.sqrt(3)
-        return np.array([*rows, (0.0, 0.0, 0.0, scale)]) / scale
+        """Square, as a rigid pose is."""
+        square = np.eye(4)
+        square[:3] = super().conventional(matrix)
+        return square
 
     def nearest(self, matrices: Array, mean: Array) -> Array:
         return rigid.SPACE.nearest(matrices, mean)
