@@ -97,7 +97,7 @@ def _try_joining(stage: Stage, label: int, other: int, remote: bool) -> bool:
         members = stage.scratch.members[: list_members(stage, larger)]
         take_fit(heir, trial)
         heir.tested_at = both if leaves_depth_free(stage) else 0
-        converge(stage, heir, members, 1, 2 * ROUNDS)
+        converge(stage, heir, members, 1, ROUNDS)
         if leaves_depth_free(stage) and 2 * opacity_cost(stage, larger) > heir.cost:
             heir.see_through = _fit_lost(stage, larger) < heir.cost
         goal = stage.tally.energy + feigned + _allowance(stage, heir)

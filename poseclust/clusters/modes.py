@@ -48,7 +48,8 @@ def try_modes(stage: Stage, label: int) -> bool:
     count = load_errors(stage, cluster, members, 0, -(-len(members) // BLOCK))
     normal, position, share, shrinkage = _two_means(block, count)
     entropy = -share * log(share + 1e-9) - (1 - share) * log(1 - share + 1e-9)
-    if not len(members) * (constraints / 2 * shrinkage - entropy) > cluster.cost / 3:
+    luck = 1.5 * entropy  # halving any long cloud of errors pays for about its labels
+    if not len(members) * (constraints / 2 * shrinkage - luck) > cluster.cost / 3:
         return False
     if min(share, 1 - share) * len(members) <= stage.setups[0].minimal:
         return False
