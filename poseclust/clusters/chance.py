@@ -180,21 +180,19 @@ def _mean_odds_at_random(stage: Stage, cluster: Cluster, pool: Array, own: Array
             for i in range(block.count):
                 near += block.square[i] < reach
             for i in range(count if near else 0):
-                if block.square[i] < reach:
-                    square = block.square[i] / variance
-                    fitting = square < FARTHEST_INLIER**2
-                    if fitting and _is_own(
-                        stage.points, own, metric, int(targets[(i + shift) % count]), int(targets[i])
-                    ):
+                if not block.square[i] < reach:
+                    continue
+                square, source, target = block.square[i] / variance, int(targets[(i + shift) % count]), int(targets[i])
+                if square < FARTHEST_INLIER**2:
+                    if _is_own(stage.points, own, metric, source, target):
                         continue
-                    octaves[min(int(rough_log(square + 1) / math.log(2)), len(octaves) - 1)] += 1
-                    if fitting:
-                        gain = cluster.peak + rarity(setup, cluster, stage.points, targets[i])
-                        gain -= tail_loss(cluster.noise.tail, setup.constraints, square)
-                        # A pair where the noise is finest would otherwise speak for all the matches.
-                        gain -= max(0.0 if block.plain else log(block.volume[i]), cluster.noise.log_volume) / 2
-                        odds = exp(max(gain, -700.0))
-                        total, largest, fits = total + odds, max(largest, odds), fits + 1
+                    gain = cluster.peak + rarity(setup, cluster, stage.points, target)
+                    gain -= tail_loss(cluster.noise.tail, setup.constraints, square)
+                    # A pair where the noise is finest would otherwise speak for all the matches.
+                    gain -= max(0.0 if block.plain else log(block.volume[i]), cluster.noise.log_volume) / 2
+                    odds = exp(max(gain, -700.0))
+                    total, largest, fits = total + odds, max(largest, odds), fits + 1
+                octaves[min(int(rough_log(square + 1) / math.log(2)), len(octaves) - 1)] += 1
             if near:
                 reach = variance * max(
                     2.0 ** (_octave_holding(octaves[:], ENOUGH_PAIRS)[0] + 1) - 1, FARTHEST_INLIER**2

@@ -4,7 +4,7 @@ import math
 
 from ..bayes.noise import HEAVIEST, make_plain
 from ..kernels.algebra import ZERO, Vec, column, dot, minus, total
-from ..kernels.constants import FEW_DRAWS, NEAREST_MISS, ROUNDS, SAMPLE, SIGNIFICANT
+from ..kernels.constants import CORE_SHARE, FEW_DRAWS, NEAREST_MISS, ROUNDS, SAMPLE, SIGNIFICANT, TIGHT_PURITY
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Array, Block, Cluster
 from .coherence import leaves_depth_free
@@ -104,7 +104,7 @@ def try_core(stage: Stage, label: int) -> bool:
         return False
     stage.clusters[-1] = cluster
     make_plain(trial.noise)
-    trial.noise.tail, wanted = HEAVIEST, max(len(sample) // 32, 3 * setup.minimal)
+    trial.noise.tail, wanted = HEAVIEST, max(int(CORE_SHARE * len(sample)), 3 * setup.minimal)
     for turn in range(ROUNDS):
         for first in range(0, len(sample), BLOCK):
             for i in range(load_errors(stage, trial if turn else cluster, sample, first, 1)):
@@ -146,7 +146,7 @@ def draw_from_inside(stage: Stage, parent: int) -> bool:
         return False
     trial: Cluster = stage.clusters[label]
     reach = setup_of(stage, cluster).constraints * variance_of(cluster)
-    draws = int(min(draws_needed(setup.minimal, size * (0.85 if by_field else 0.5), size), FEW_DRAWS))
+    draws = int(min(draws_needed(setup.minimal, size * (TIGHT_PURITY if by_field else 0.5), size), FEW_DRAWS))
     count = best_draw(stage, trial, pool[:size], size, 0, reach, draws, clock_for(stage, -parent), parent)
     count, fall = grow(stage, trial, count, len(stage.labels)) if count else (0, -math.inf)
     # Among many matches, those that happen to fit a second pose more closely gain up to a nat each.

@@ -24,6 +24,7 @@ from ..kernels.constants import (
     FEW_DRAWS,
     MOST_DRAWS,
     NEAREST_MISS,
+    OWN_GAIN,
     ROUNDS,
     SHARPEST,
 )
@@ -195,11 +196,10 @@ def draw_beside(stage: Stage, label: int, lazy: bool) -> bool:
     """Look among the matches that a pose fits badly or just misses. They may be too sparse for the field to join."""
     cluster: Cluster = stage.clusters[label]
     setup, scratch, slot, size = stage.setups[0], stage.scratch, free_slot(stage), 0
-    # The square within which chance puts a handful of the outliers.
-    reach = math.exp(2 * (cluster.rarest - log(outliers(stage.tally) + 1.0)) / setup.dst_dimension) / variance_of(
-        cluster
-    )
-    for index in range(survey(stage, cluster, len(stage.labels), 0.0, max(reach, FARTHEST_INLIER**2))):
+    # Within the side of a cube of this volume, chance puts a handful of the outliers.
+    volume = math.exp(cluster.rarest) / (outliers(stage.tally) + 1)
+    farthest = max(volume ** (2 / setup.dst_dimension) / variance_of(cluster), FARTHEST_INLIER**2)
+    for index in range(survey(stage, cluster, len(stage.labels), 0.0, farthest)):
         match = scratch.others[size] = scratch.near[index]
         size += stage.labels[match] <= 0 or (stage.labels[match] == label and scratch.squares[index] > BLUNDER**2)
     if not slot or size <= 2 * setup.minimal:
@@ -212,8 +212,7 @@ def draw_beside(stage: Stage, label: int, lazy: bool) -> bool:
         return False
     count, fall = grow(stage, stage.clusters[slot], count, len(stage.labels))
     as_tight = variance_of(stage.clusters[slot]) < 4 * variance_of(cluster)  # or it is a slice of the near misses
-    luck = 2 * count  # correlated residuals gain less by a pose of their own
-    return as_tight and fall > luck and try_birth(stage, slot, float(count), fall, lazy)
+    return as_tight and fall > OWN_GAIN * count and try_birth(stage, slot, float(count), fall, lazy)
 
 
 @kernel

@@ -35,7 +35,7 @@ def solve_lower(factor: Array, vector: Array, size: int) -> None:
         value = vector[row]
         for k in range(row):
             value -= factor[row, k] * vector[k]
-        vector[row] = value * (1 / factor[row, row] if factor[row, row] > 0 else 0.0)
+        vector[row] = value / factor[row, row] if factor[row, row] > 0 else 0.0
 
 
 @kernel
@@ -45,4 +45,4 @@ def solve_upper(factor: Array, vector: Array, size: int) -> None:
         value = vector[row]
         for k in range(row + 1, size):
             value -= factor[k, row] * vector[k]
-        vector[row] = value * (1 / abs(factor[row, row]))  # the next row need not wait for a division
+        vector[row] = value / abs(factor[row, row])
