@@ -150,7 +150,7 @@ def run(problem: Problem) -> Search:
         search.visit(Reach(min(problem.size, SAMPLE // 2)))
     if search.active < min(problem.size, SAMPLE):
         search.move(min(problem.size, SAMPLE), seeding=False)
-        if search.bent:  # that may be a crease, which the first matches were too few to show
+        if search.may_hide_crease:
             search.move(search.active)
     if search.active < problem.size:
         search.move(problem.size, seeding=False)

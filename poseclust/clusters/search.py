@@ -104,9 +104,11 @@ class Search:
         return self.active - sum(self.counts[slot] for slot in self.ranking)
 
     @property
-    def bent(self) -> bool:
-        """Whether the strongest cluster has smooth misfit."""
-        return bool(self.ranking) and self.clusters["noise"]["bent"].item(self.ranking[0])
+    def may_hide_crease(self) -> bool:
+        """Whether the strongest cluster has smooth misfit, and was tested on too few matches to show a crease."""
+        if not (self.ranking and self.clusters["noise"]["bent"].item(self.ranking[0])):
+            return False
+        return bool(COARSER * self.clusters["tested_at"].item(self.ranking[0]) < SAMPLE)
 
     def zoom(self) -> float:
         """The median over the clusters of their spread in dst over that in src."""
