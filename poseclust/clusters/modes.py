@@ -3,7 +3,7 @@
 import math
 
 from ..kernels.algebra import ZERO, Vec, add, column, dot, log, minus, times
-from ..kernels.constants import NEAREST_MISS, ROUNDS, TWO_MODES
+from ..kernels.constants import NEAREST_MISS, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, Block, Cluster
 from .pieces import try_parting
@@ -48,7 +48,7 @@ def try_modes(stage: Stage, label: int) -> bool:
     count = load_errors(stage, cluster, members, 0, -(-len(members) // BLOCK))
     normal, position, share, shrinkage = _two_means(block, count)
     entropy = -share * log(share + 1e-9) - (1 - share) * log(1 - share + 1e-9)
-    if not len(members) * (constraints / 2 * shrinkage - TWO_MODES * entropy) > cluster.cost / 3:
+    if not len(members) * (constraints / 2 * shrinkage - entropy) > cluster.cost / 3:
         return False
     if min(share, 1 - share) * len(members) <= stage.setups[0].minimal:
         return False

@@ -84,7 +84,6 @@ SETTLED = 0.125  # nats for each parameter: a refit that moves less has converge
 INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
 STRAYS = 2  # matches of another label in a piece, which can cross by themselves
 MOST_BORDER_GAIN = 4.0  # nats that a match may save in borders by changing clusters: about half of its edges
-TWO_MODES = 1.5  # times their labels' entropy that two modes must gain: halving any long cloud gains about once that
 OWN_GAIN = 2.0  # nats a match that a pose drawn from another's tail must gain. Correlated residuals give less
 CORE_SHARE = 1 / 32  # of the inliers, that a core is first fitted to: fewer than the true ones in a crowded window
 TIGHT_PURITY = 0.85  # share of the field's tightest sites that are true, among wrong matches close by

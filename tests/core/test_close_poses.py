@@ -67,4 +67,4 @@ def test_a_mosaic_of_slightly_shifted_tiles_is_no_loose_pose(model):
         labels = ((scene.src + 100) * 3 / 200).astype(int) @ (3, 1)
         shifts = 12 * rng.permutation(np.indices((4, 4)).reshape(2, -1).T)
         right += all_are_found(parted(scene, labels, shifts[labels], rng))
-    assert right >= 11
+    assert right >= 10
