@@ -136,7 +136,8 @@ def _regroup(stage: Stage, piece: Array, bond: int) -> bool:
         return False
     if shared and (_try_giving(stage, piece, first, False) or _try_giving(stage, piece, second, False)):
         return True
-    if stage.clusters[first].count - most <= STRAYS or not (loose_body or _strained(stage, piece, first)):
+    first, most, second, _ = _two_commonest(stage, piece)  # a trial that gained little may still have been kept
+    if not most or stage.clusters[first].count - most <= STRAYS or not (loose_body or _strained(stage, piece, first)):
         return False
     if try_parting(stage, piece, first, loose_body):
         return True
