@@ -196,13 +196,15 @@ def draw_beside(stage: Stage, label: int, lazy: bool) -> bool:
     """Look among the matches that a pose fits badly or just misses. They may be too sparse for the field to join."""
     cluster: Cluster = stage.clusters[label]
     setup, scratch, slot, size = stage.setups[0], stage.scratch, free_slot(stage), 0
+    if not slot:
+        return False
     # Within the side of a cube of this volume, chance puts a handful of the outliers.
     volume = math.exp(cluster.rarest) / (outliers(stage.tally) + 1)
     farthest = max(volume ** (2 / setup.dst_dimension) / variance_of(cluster), FARTHEST_INLIER**2)
     for index in range(survey(stage, cluster, len(stage.labels), 0.0, farthest)):
         match = scratch.others[size] = scratch.near[index]
         size += stage.labels[match] <= 0 or (stage.labels[match] == label and scratch.squares[index] > BLUNDER**2)
-    if not slot or size <= 2 * setup.minimal:
+    if size <= 2 * setup.minimal:
         return False
     size = thinned(scratch.others[:size], BLOCK // 2, scratch.others)
     draws = int(min(draws_needed(setup.minimal, max(size / 3, 2.0 * setup.minimal + 1), size), FEW_DRAWS // 4))

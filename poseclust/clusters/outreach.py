@@ -20,6 +20,7 @@ from ..kernels.algebra import (
     column,
     copy_rows,
     dot,
+    inverted,
     log,
     minus,
     set_column,
@@ -80,10 +81,8 @@ def _predict(setup: Setup, prospects: Prospects) -> None:
                 for i in range(count):
                     covariances[a + b + min(a, 1), i] += slopes[row + a, i] * slopes[row + b, i]
     for i in range(count):
-        covariance, error = symmetric_at(covariances, 0, i), column(prospects.errors, 0, i)
-        adjugate = cofactors(covariance)
-        volume = dot(covariance[0], adjugate[0])
-        loss = tail_loss(HEAVIEST, constraints, dot(error, apply(adjugate, error)) / volume)
+        (precision, volume), error = inverted(symmetric_at(covariances, 0, i), False), column(prospects.errors, 0, i)
+        loss = tail_loss(HEAVIEST, constraints, dot(error, apply(precision, error)))
         prospects.odds[i], prospects.doubts[i] = prospects.worths[i] - loss - log(volume) / 2, log(volume)
 
 

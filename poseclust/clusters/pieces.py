@@ -46,7 +46,7 @@ def _refit_part(stage: Stage, label: int, afresh: bool) -> None:
 
 @kernel
 def _try_giving(stage: Stage, piece: Array, label: int, contested: bool) -> bool:
-    """Give the piece's inliers to a cluster, and refit all that gain or lose by it.
+    """Give the piece's inliers to a cluster, and refit all that gain or lose by it. False if that is undone.
 
     Where depth is free, a new cluster also claims what it can. If that is `contested`, the others may claim it back.
     """
@@ -63,10 +63,12 @@ def _try_giving(stage: Stage, piece: Array, label: int, contested: bool) -> bool
             _refit_part(stage, other, 3 * stage.clusters[other].count < 2 * before)
             if contested and stage.clusters[other].count:
                 claim(stage, other, 0.0)
-    if total(energy_terms(stage)) < tally.energy + hope:
-        return judge(stage, hope)
-    undo(stage)
-    return False
+    energy = tally.energy
+    if total(energy_terms(stage)) < energy + hope:
+        judge(stage, hope)
+    else:
+        undo(stage)
+    return tally.energy < energy
 
 
 @kernel
@@ -136,8 +138,7 @@ def _regroup(stage: Stage, piece: Array, bond: int) -> bool:
         return False
     if shared and (_try_giving(stage, piece, first, False) or _try_giving(stage, piece, second, False)):
         return True
-    first, most, second, _ = _two_commonest(stage, piece)  # a trial that gained little may still have been kept
-    if not most or stage.clusters[first].count - most <= STRAYS or not (loose_body or _strained(stage, piece, first)):
+    if stage.clusters[first].count - most <= STRAYS or not (loose_body or _strained(stage, piece, first)):
         return False
     if try_parting(stage, piece, first, loose_body):
         return True

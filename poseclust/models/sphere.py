@@ -22,9 +22,9 @@ from ..kernels.algebra import (
     add_outer,
     apply,
     blend,
-    cofactors,
     column,
     dot,
+    inverted,
     linear_part,
     row_of,
     set_column,
@@ -132,9 +132,7 @@ def _set_error(block: Block, index: int, image: Vec, carried: Mat, dst_noise: fl
     cosine = dot(image, seen)
     error = times(apply(tangents, image), -math.sqrt(2 / max(1 + cosine, 1e-12)))
     covariance = blend(carried, symmetric_at(block.covariance, 0, index) if block.weighted else IDENTITY, dst_noise)
-    adjugate = cofactors((covariance[0], covariance[1], IDENTITY[2]))
-    block.volume[index] = adjugate[2][2]
-    precision = blend(ZEROS, adjugate, 1 / adjugate[2][2])
+    precision, block.volume[index] = inverted(covariance, True)
     set_column(block.error, 0, index, error)
     set_symmetric(block.precision, index, precision)
     block.square[index] = dot(error, apply(precision, error)) if cosine > 0 else math.inf
