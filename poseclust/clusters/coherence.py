@@ -68,7 +68,8 @@ def layer_cost(stage: Stage, match: int, label: int) -> float:
         own = (stage.labels[other] == label) & (other != match)
         near = gaps[match, 1, rank] < cluster.stretch * gaps[match, 0, rank] + cluster.slack
         same, alike = same + own, alike + (own & near)
-    return _LAYER_COSTS[int(cluster.see_through), same, alike] if same else cluster.solitude
+    cost = _LAYER_COSTS[int(cluster.see_through), same, alike] if same else cluster.solitude
+    return min(cost, stage.setups[0].dearest_dissent)
 
 
 @kernel
@@ -99,7 +100,8 @@ def leaves_depth_free(stage: Stage) -> bool:
 def label_cost(stage: Stage) -> float:
     """Nats for all inliers' labels and layers, under the coherence that makes that least. The tally keeps that."""
     tally, live, inliers = stage.tally, hold_shares(stage), stage.scratch.near
-    tally.coherence = COHERENCES[-1]
+    most = 1 - math.exp(-stage.setups[0].dearest_dissent)
+    tally.coherence = min(COHERENCES[-1], most)
     if live < 2 and not leaves_depth_free(stage):
         return 0.0
     count = with_labels(stage.labels, 1, tally.slots, inliers)
@@ -109,8 +111,8 @@ def label_cost(stage: Stage) -> float:
     shares, copied, least = stage.scratch.squares, stage.scratch.gains, math.inf
     for index in range(count):
         shares[index], copied[index] = nearby_share(stage, inliers[index], stage.labels[inliers[index]])
-    for coherence in COHERENCES:
-        cost = 0.0
+    for choice in COHERENCES:
+        coherence, cost = min(choice, most), 0.0
         for first in range(0, count, _FACTORS):
             product, own, theirs = 1.0, shares[first:], copied[first:]
             for index in range(min(count - first, _FACTORS)):

@@ -35,6 +35,7 @@ def setup_for(pose_class: PoseClass, options: Options) -> bytes:
     setup.reflection, setup.seed = options.reflection, options.seed
     setup.potential = POTENTIALS.index(mrf.potential)
     setup.pair_weight, setup.truncation = mrf.pair_weight, min(mrf.truncation, 1e100)
+    setup.dearest_dissent = 2 * MRF.neighbours * setup.pair_weight * setup.truncation
     setup.orthogonality, setup.determinant = mrf.orthogonality, mrf.determinant
     setup.scope = mrf.scope or math.inf
     return setups.tobytes()

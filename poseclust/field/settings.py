@@ -21,7 +21,7 @@ class MRF:
     scope : float, optional
         Matches whose `src` points lie farther apart than this, in `src` units, are never neighbours.
     pair_weight : float
-        w, the weight of the pair term. A cut edge costs w times `truncation` nats.
+        w, the weight of the pair term. A cut edge costs w times `truncation` nats. At 0, labels are independent.
     truncation : float
         alpha: the squared pose difference, in noise units, at which an edge is cut. May be infinite.
     potential : {"truncated", "geman-mcclure", "tukey"}

@@ -122,6 +122,7 @@ class Setup(Record):
     # The field's settings.
     potential: int
     pair_weight: float
+    dearest_dissent: float  # the most nats for differing from nearby matches in label, or in layer: 32 cut edges
     truncation: float
     orthogonality: float
     determinant: float

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scipy.special import gammaln
 from scipy.stats import chi2, multivariate_t
-from worlds import every_class, every_map, world
+from worlds import every_class, every_map, kind_of, world
 
 from poseclust import MRF
 from poseclust.api.arguments import resolve
@@ -134,6 +134,17 @@ def test_e_is_the_formula(kind, threshold):
     clusters += sum(model.cost for model in models.values())
     reported = [result.energy.E[term][-1] for term in ("likelihood", "pair", "clusters")]
     assert reported == pytest.approx([likelihood, pair, clusters], rel=1e-4, abs=1e-6)
+
+
+@pytest.mark.parametrize("model", ["affine", "fundamental"])
+def test_with_no_pair_weight_the_labels_pay_their_entropy_alone(model):
+    scene = world(kind_of(model), 2, 60)
+    result = scene.find_poses(mrf=MRF(pair_weight=0))
+    counts = np.array([len(pose.indices) for pose in result.poses])
+    entropy = -counts @ np.log(counts / counts.sum())
+    assert len(counts) == 2
+    assert result.energy.E["pair"][-1] == pytest.approx(entropy, rel=0.05)
+    assert scene.find_poses().energy.E["pair"][-1] < entropy / 2
 
 
 def are_copies(model, these, those):
