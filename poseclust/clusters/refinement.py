@@ -5,9 +5,10 @@ import math
 from ..bayes.noise import ALL_IN_SRC, GAUSSIAN
 from ..bayes.smooth import learn_smooth
 from ..kernels.algebra import log, total
-from ..kernels.constants import OPTION_COST, ROUNDS
+from ..kernels.constants import FARTHEST_INLIER, OPTION_COST, ROUNDS
 from ..kernels.jit import kernel
 from ..kernels.records import Array, Cluster
+from .mergers import remoteness_of
 from .refit import converge, enter, refit_loosely, refit_plainly, restart, start_afresh, stride_for
 from .relabelling import claim, judge
 from .score import energy_terms, save
@@ -41,6 +42,9 @@ def try_twin(stage: Stage, label: int) -> bool:
     cluster: Cluster = stage.clusters[label]
     members = stage.scratch.members[: list_members(stage, label)]
     restart(stage, cluster, members, setup_of(stage, cluster).twin)
+    if remoteness_of(stage, members, cluster, 0.0) > math.log(2 * FARTHEST_INLIER):  # the matches are far from flat
+        undo(stage)
+        return False
     refit_loosely(stage, cluster, members)
     return judge(stage, cluster.cost)
 

@@ -139,6 +139,7 @@ def test_e_is_the_formula(kind, threshold):
 @pytest.mark.parametrize("model", ["affine", "fundamental"])
 def test_with_no_pair_weight_the_labels_pay_their_entropy_alone(model):
     scene = world(kind_of(model), 2, 60)
+    scene.src[scene.labels == 1] += 2 * np.ptp(scene.src, axis=0)
     result = scene.find_poses(mrf=MRF(pair_weight=0))
     counts = np.array([len(pose.indices) for pose in result.poses])
     entropy = -counts @ np.log(counts / counts.sum())
