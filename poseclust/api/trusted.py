@@ -10,7 +10,7 @@ from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, Fitter, fit_class
 from ..bayes.relinearised import ASSUMED_NOISE
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
-from ..kernels.constants import LEAST_ISOTROPY, LEAST_NOISE
+from ..kernels.constants import LEAST_ISOTROPY, LEAST_NOISE, ROUNDS
 from ..models import PoseClass
 from ..models.gaussian import Gaussian
 from ..results import Pose
@@ -57,6 +57,11 @@ def posterior(
     elif start is None and prior is None and (pose_class.turning or (pose_class.tilts and pose_class.on_sphere)):
         # Relief and the turn can trade places.
         fitter = Fitter(pose_class, matches, mirrors)
+        count = len(matches.src)
+        shifts = range(1, ROUNDS) if pose_class.turning and count > pose_class.minimal else ()
+        # A start is the best of a few minimal samples, and matches in another order give others.
+        orders = (np.roll(np.arange(count), shift * count // ROUNDS) for shift in shifts)
+        fit = fitter.likelier([fit, *(fitter._replace(matches=matches.take(order)).run() for order in orders)])
         fit = fitter.likelier([fit, fitter.run(fit.gaussian, flip=True)])
     if prior == "flat" and (fit.unfixed or not abs(fit.isotropic) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)

@@ -150,9 +150,10 @@ def _descend(
         energy = _prior_energy(fit, freedom, task.prior_weight, rows, centre, 0.0)
         better = fit.squares + variance * energy <= (last_squares + variance * last_energy) * (1 + 1e-9) + 1e-26
         if steps and halvings < _MOST_HALVINGS and not better:
-            halvings += 1
-            for k in range(ENTRIES):
-                fit.pose[k >> 2, k & 3] = (fit.pose[k >> 2, k & 3] + last[k >> 2, k & 3]) / 2
+            halvings += 1  # of the step itself: the chord to where the chart put the pose may lead uphill
+            copy_rows(last, fit.pose)
+            call_chart(setup.chart, setup, fit)
+            advance(fit, freedom, 0.5**halvings, fit.pose)
             continue
         # What a fit with no prior would leave shows the noise, so that exact data stays exact.
         unexplained, unfixed = max(fit.squares - solve(fit, freedom, _LEAST_VARIANCE, 0.0), 0.0), 0

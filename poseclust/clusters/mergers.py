@@ -83,9 +83,9 @@ def _try_joining(stage: Stage, label: int, other: int, remote: bool) -> bool:
     feigned = (copies - 1) * stage.clusters[larger].cost
     both = stage.clusters[smaller].count + stage.clusters[larger].count
     border = math.sqrt(stage.clusters[smaller].count)  # nats: less than a common border costs, but more than strays do
-    for attempt in range(1 + leaves_depth_free(stage)):  # where depth is free, either may leave the pose open
-        stage.clusters[-1] = stage.clusters[smaller if attempt else larger]
-        if remote:
+    for attempt in range(3 if leaves_depth_free(stage) else 1):  # where depth is free, either or both may be open
+        stage.clusters[-1] = stage.clusters[smaller if attempt == 1 else larger]
+        if remote or attempt == 2:
             start_afresh(stage, trial, sample[:size])
         refit_loosely(stage, trial, sample[:size])
         trial.noise.smooth = True

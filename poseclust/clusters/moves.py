@@ -228,9 +228,9 @@ def _bound_influence(stage: Stage) -> None:
 
 
 @kernel
-def _drop_chance(stage: Stage) -> None:
-    """Give each cluster its odds against chance, given the others, and drop those that have none."""
-    dropping = True
+def _drop_chance(stage: Stage) -> bool:
+    """Give each cluster its odds against chance, given the others, and drop any that have none. Returns whether so."""
+    dropping, dropped = True, False
     while dropping:
         dropping = False
         for label in range(1, stage.tally.slots):
@@ -238,8 +238,9 @@ def _drop_chance(stage: Stage) -> None:
                 stage.clusters[label].log_odds = log_odds(stage, label)
                 if not stage.clusters[label].log_odds > 0:
                     hand_over(stage, label, OUTLIER)
-                    dropping = True
+                    dropping = dropped = True
     save(stage, energy_terms(stage))
+    return dropped
 
 
 @kernel
@@ -265,12 +266,16 @@ def move_clusters(stage: Stage, task: Task) -> None:
             changed |= _simplify(stage)
         if not changed or stage.tally.energy > before - OPTION_COST:  # mergers may only have undone the splits
             break
-    if not task.seeding:
-        _simplify(stage)
-    for label in range(1, stage.tally.slots):
-        if stage.clusters[label].count:
-            _complete(stage, label, task)
-    converge_all(stage)
-    if leaves_depth_free(stage):
-        _bound_influence(stage)
-    _drop_chance(stage)
+    for turn in range(2):  # a chance cluster may have stood between two parts of a pose, or held some of its matches
+        for label in range(1, stage.tally.slots if turn else 0):
+            stage.clusters[label].compared_at = stage.state.clusters[1, label].compared_at = 0
+        if turn or not task.seeding:
+            _simplify(stage)
+        for label in range(1, stage.tally.slots):
+            if stage.clusters[label].count:
+                _complete(stage, label, task)
+        converge_all(stage)
+        if leaves_depth_free(stage):
+            _bound_influence(stage)
+        if not _drop_chance(stage):
+            break

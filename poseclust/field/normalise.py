@@ -109,9 +109,12 @@ def _bulk(points: Array, row: int) -> tuple[Vec, Mat]:
 
 
 @entry
-def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array, cells: Array, counts: Array) -> float:
+def normalise(
+    setups: Array, src: Array, dst: Array, written: Array, order: Array, points: Array, cells: Array, counts: Array
+) -> float:
     """Fill `points` from the rows in `order`, and the data's part of the setup. The last two arrays are scratch.
 
+    `written` is a sample of dst as it was rounded, by axis.
     Returns the zoom that the class, or else the ratio of the spreads, suggests.
     """
     setup, size = setups[0], points.shape[1]
@@ -127,7 +130,7 @@ def normalise(setups: Array, src: Array, dst: Array, order: Array, points: Array
     setup.spreads[1] = dst_spread / dst_scale if dst_spread > 0 else 1.0
     set_linear_part(setup.dst_scatter, blend(ZEROS, dst_scatter, 1 / dst_scale**2))
 
-    rounding = rounding_step(points, setup.spreads[1] * dst_scale) / (2 * dst_scale)
+    rounding = rounding_step(written, setup.spreads[1] * dst_scale) / (2 * dst_scale)
     setup.least_variance = max(rounding, LEAST_NOISE * setup.spreads[1]) ** 2
     setup.unsorted = size
     setup.known_variance /= dst_scale**2

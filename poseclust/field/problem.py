@@ -12,9 +12,11 @@ from ..kernels.records import PLAIN_ROWS, WEIGHTED_ROWS, Array, Setup
 from ..models import PoseClass
 from .normalise import distinct_rows, normalise
 from .potentials import POTENTIALS
+from .rounding import EXAMINED
 from .settings import MRF
 
 NOTHING = np.empty(0)
+KNOBS = np.zeros(12)  # KNOB
 
 
 class Options(NamedTuple):
@@ -91,12 +93,15 @@ def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Proble
         return None
     order = order[:size] if matches.scores is None else _by_trust_and_chance(order[:size], matches.scores)
     setups = record_from(setup_for(pose_class, options), Setup.dtype)
+    setups["knobs"] = KNOBS  # KNOB
     if options.vouched:
         setups["majority"] = max(size // 2, pose_class.minimal) + 1
     if matches.noise:
         setups["known_variance"], setups["known_src_variance"] = matches.noise**2, matches.src_noise**2
     points = np.empty((PLAIN_ROWS if matches.precisions is None else WEIGHTED_ROWS, size))
-    zoom = normalise(setups, src, dst, order, points, table, np.empty(size // MATCHES_IN_A_CELL + 1)) if size else 1.0
+    written = (dst if matches.pixels is None else matches.pixels).take(order[:EXAMINED], axis=0).T.copy()
+    counts = np.empty(size // MATCHES_IN_A_CELL + 1)
+    zoom = normalise(setups, src, dst, written, order, points, table, counts) if size else 1.0
     if matches.precisions is not None:
         write_covariances(points, matches.precisions[order])
     return Problem(pose_class, matches, options, setups, points, order, first, size, zoom)

@@ -233,9 +233,9 @@ def seen_by(camera: Camera, matches: Matches) -> tuple[Matches, Camera, float, A
     elif np.abs(gram - np.eye(2)).max(initial=0) > _ROUND_PIXELS:
         precisions = np.broadcast_to(gram, (len(points), 2, 2))
     stretch = stretches.min(initial=1) if camera.wide else math.sqrt(np.abs(gram).sum(axis=2).max(initial=1))
-    return (
-        matches._replace(dst=points, noise=matches.noise / camera.focal_length, precisions=precisions, scales=None),
-        camera,
-        stretch * camera.focal_length,
-        reached,
+    unit = camera.focal_length
+    pixels = matches.dst / unit if camera.wide or camera.distortion is not None else None
+    matches = matches._replace(
+        dst=points, noise=matches.noise / unit, precisions=precisions, scales=None, pixels=pixels
     )
+    return matches, camera, stretch * unit, reached

@@ -22,6 +22,7 @@ class Matches(NamedTuple):
     hypotheses: Array | None = None  # (n, 4, 4)
     binding: bool = False  # the hypotheses are taken as they are; otherwise they must win the vote
     src_noise: float = 0.0  # if that is stated too
+    pixels: Array | None = None  # dst before a lens was undone, in focal lengths, which still shows any rounding
 
     def without_hints(self) -> Matches:
         return Matches(self.src, self.dst, self.noise, self.precisions, src_noise=self.src_noise)

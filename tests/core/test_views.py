@@ -393,3 +393,31 @@ def test_a_saved_pose_comes_back_whole(model, layout, cameras, tmp_path):
     assert repr(after.twin) == repr(before.twin)
     assert np.array_equal(after.distances(scene.src, scene.dst), before.distances(scene.src, scene.dst))
     assert np.array_equal(loaded.field, result.field)
+
+
+@pytest.mark.parametrize("model", ["rotation", "essential"])
+@pytest.mark.parametrize(
+    "camera", [("OPENCV", [900, 900, 640, 480, -0.1, 0.02, 0, 0]), ("OPENCV_FISHEYE", [500, 500, 640, 480, 0, 0, 0, 0])]
+)
+def test_whole_pixels_of_a_still_camera_keep_their_noise_through_a_lens(model, camera):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        src = rng.uniform(0, (1280, 960), (260, 2)).round()
+        dst = rng.normal(src, 0.4).round()
+        dst[200:] = rng.permutation(dst[200:])
+        pose = find_pose(src, dst, model, camera=camera)
+        assert np.count_nonzero(pose.indices < 200) > 190
+        assert pose.noise > 0.3
+
+
+def test_a_trusted_fit_of_two_views_reaches_the_minimum_whatever_the_focal_length():
+    errors = []
+    for seed in range(100):
+        rng = np.random.default_rng(seed)
+        rays, focal = rng.uniform(-1, 1, (80, 2)) * (640, 480), rng.uniform(600, 2000)
+        points = np.c_[rays / focal, np.ones(80)] * np.exp(rng.uniform(1, 4, (80, 1)))
+        moved = Rotation.from_rotvec(rng.normal(0, 0.1, 3)).apply(points) + rng.normal(0, 0.5, 3)
+        src, dst = rays + (639.5, 479.5), focal * moved[:, :2] / moved[:, 2:] + (639.5, 479.5)
+        pose = fit_pose(rng.normal(src, 0.5), rng.normal(dst, 0.5), "essential", camera=(1280, 960))
+        errors.append(np.sqrt(np.mean(pose.distances(src, dst) ** 2)))
+    assert max(errors) < 0.5
