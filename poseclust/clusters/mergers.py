@@ -68,7 +68,7 @@ def _fit_lost(stage: Stage, label: int) -> float:
 
 @kernel
 def _try_joining(stage: Stage, label: int, other: int, remote: bool) -> bool:
-    """One pose that holds nearly all of both, with smooth misfit if it needs that. It is first tried on a sample.
+    """One pose for both, with smooth misfit if it needs that. It is first tried on a sample.
 
     If their poses are `remote`, each may be open where the other lies, as those of two clumps or strips are.
     """
@@ -104,7 +104,9 @@ def _try_joining(stage: Stage, label: int, other: int, remote: bool) -> bool:
         terms = settle(stage, ROUNDS, goal, heir.cost)
         # Two that paid for no common border are no parts of one surface, though smooth terms can bridge the gap.
         apart = terms[1] > stage.tally.pair_energy - border and not leaves_depth_free(stage)
-        if total(terms) < (stage.tally.energy + feigned if apart else goal) and both - heir.count <= 2 + both // 50:
+        goal = stage.tally.energy + feigned if apart else goal
+        whole = both - heir.count <= 2 + both // 50  # or else E itself must fall
+        if total(terms) < (goal if whole else stage.tally.energy):
             save(stage, terms)
             converge_all(stage)
             return True

@@ -16,7 +16,6 @@ from .rounding import EXAMINED
 from .settings import MRF
 
 NOTHING = np.empty(0)
-KNOBS = np.zeros(12)  # KNOB
 
 
 class Options(NamedTuple):
@@ -93,7 +92,6 @@ def prepare(pose_class: PoseClass, matches: Matches, options: Options) -> Proble
         return None
     order = order[:size] if matches.scores is None else _by_trust_and_chance(order[:size], matches.scores)
     setups = record_from(setup_for(pose_class, options), Setup.dtype)
-    setups["knobs"] = KNOBS  # KNOB
     if options.vouched:
         setups["majority"] = max(size // 2, pose_class.minimal) + 1
     if matches.noise:

@@ -132,7 +132,6 @@ class Setup(Record):
     majority: int  # the caller vouches that one pose holds so many matches; or 0
     known_variance: float  # 0 when the noise is learnt
     known_src_variance: float
-    knobs: Annotated[Array, (12,)]  # KNOB
     # The data.
     frames: Annotated[Array, (2, 4)]  # centre and scale of src and of dst: user = scale * normalised + centre
     spreads: Annotated[Array, (2,)]  # of normalised src and dst, along a typical axis
