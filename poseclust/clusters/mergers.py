@@ -11,7 +11,7 @@ from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .chance import copies_each
 from .coherence import leaves_depth_free, opacity_cost
-from .refit import converge, enter, refit_loosely, start_afresh, take_fit
+from .refit import converge, enter, refit_loosely, restart, start_afresh, take_fit
 from .relabelling import claim, converge_all, judge, rescore, settle
 from .score import energy_terms, save, surplus
 from .state import (
@@ -23,6 +23,8 @@ from .state import (
     undo,
     variance_of,
 )
+
+_LARGER, _SMALLER, _AFRESH, _TWIN = range(4)  # the poses that a merger may start from
 
 
 @kernel
@@ -83,10 +85,13 @@ def _try_joining(stage: Stage, label: int, other: int, remote: bool) -> bool:
     feigned = (copies - 1) * stage.clusters[larger].cost
     both = stage.clusters[smaller].count + stage.clusters[larger].count
     border = math.sqrt(stage.clusters[smaller].count)  # nats: less than a common border costs, but more than strays do
-    for attempt in range(3 if leaves_depth_free(stage) else 1):  # where depth is free, either or both may be open
-        stage.clusters[-1] = stage.clusters[smaller if attempt == 1 else larger]
-        if remote or attempt == 2:
+    last = _LARGER if not leaves_depth_free(stage) else _TWIN if stage.setups[0].twin else _AFRESH
+    for start in range(last + 1):  # where depth is free, either or both may leave the pose open
+        stage.clusters[-1] = stage.clusters[smaller if start == _SMALLER else larger]
+        if remote or start == _AFRESH:
             start_afresh(stage, trial, sample[:size])
+        elif start == _TWIN:
+            restart(stage, trial, sample[:size], stage.setups[0].twin)
         refit_loosely(stage, trial, sample[:size])
         trial.noise.smooth = True
         converge(stage, trial, sample[:size], 1, 2)

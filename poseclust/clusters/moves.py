@@ -51,6 +51,7 @@ from .state import (
     list_members,
     new_borders,
     setup_of,
+    undo,
 )
 
 
@@ -216,7 +217,7 @@ def _bound_influence(stage: Stage) -> None:
     """Refit so that no few matches hold a pose, and relabel, which lets go of the wrong ones among them. E may rise."""
     for label in range(1, stage.tally.slots):
         cluster: Cluster = stage.clusters[label]
-        cluster.bounded = True
+        cluster.bounded, held = True, cluster.count
         for _ in range(2 * ROUNDS):
             if cluster.count <= stage.setups[0].minimal:
                 break
@@ -224,7 +225,10 @@ def _bound_influence(stage: Stage) -> None:
             claim(stage, label, 0.0)
             if moved < SETTLED:
                 break
+        if held - cluster.count > max(held // 10, 4 * stage.setups[0].minimal):  # no levers: they fell behind a camera
+            undo(stage)
         cluster.bounded = cluster.changed = False
+        save(stage, energy_terms(stage))
 
 
 @kernel
