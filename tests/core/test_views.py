@@ -421,3 +421,16 @@ def test_a_trusted_fit_of_two_views_reaches_the_minimum_whatever_the_focal_lengt
         pose = fit_pose(rng.normal(src, 0.5), rng.normal(dst, 0.5), "essential", camera=(1280, 960))
         errors.append(np.sqrt(np.mean(pose.distances(src, dst) ** 2)))
     assert max(errors) < 0.5
+
+
+def _plane_seen_twice(seed):
+    rng = np.random.default_rng(seed)
+    rays = np.c_[rng.uniform(-0.5, 0.5, (400, 2)), np.ones(400)]
+    points = 8 * rays / (rays @ (*rng.normal(0, 0.4, 2), 1))[:, None]
+    moved = Rotation.from_rotvec(rng.normal(0, 0.1, 3)).apply(points) + rng.normal(0, 0.5, 3)
+    return [rng.normal((side @ CAMERA.T)[:, :2] / side[:, 2:], 0.5) for side in (points, moved)]
+
+
+def test_no_part_of_a_plane_is_lost_behind_a_camera():
+    held = [len(find_pose(*_plane_seen_twice(seed), "essential", camera=CAMERA).indices) for seed in range(150)]
+    assert min(held) >= 360
