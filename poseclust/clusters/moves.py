@@ -248,6 +248,18 @@ def _drop_chance(stage: Stage) -> bool:
 
 
 @kernel
+def _finish(stage: Stage, task: Task) -> bool:
+    """Complete and settle the clusters, and hold each against chance. Returns whether that dropped any."""
+    for label in range(1, stage.tally.slots):
+        if stage.clusters[label].count:
+            _complete(stage, label, task)
+    converge_all(stage)
+    if leaves_depth_free(stage):
+        _bound_influence(stage)
+    return _drop_chance(stage)
+
+
+@kernel
 def move_clusters(stage: Stage, task: Task) -> None:
     """Lower E, starting from the present labels."""
     grown, stage.tally.active = task.active > stage.tally.active, task.active
@@ -270,16 +282,10 @@ def move_clusters(stage: Stage, task: Task) -> None:
             changed |= _simplify(stage)
         if not changed or stage.tally.energy > before - OPTION_COST:  # mergers may only have undone the splits
             break
-    for turn in range(2):  # a chance cluster may have stood between two parts of a pose, or held some of its matches
-        for label in range(1, stage.tally.slots if turn else 0):
-            stage.clusters[label].compared_at = stage.state.clusters[1, label].compared_at = 0
-        if turn or not task.seeding:
-            _simplify(stage)
+    if not task.seeding:
+        _simplify(stage)
+    if _finish(stage, task):  # a chance cluster may have stood between two parts of a pose, or held some of its matches
         for label in range(1, stage.tally.slots):
-            if stage.clusters[label].count:
-                _complete(stage, label, task)
-        converge_all(stage)
-        if leaves_depth_free(stage):
-            _bound_influence(stage)
-        if not _drop_chance(stage):
-            break
+            stage.clusters[label].compared_at = stage.state.clusters[1, label].compared_at = 0
+        _simplify(stage)
+        _finish(stage, task)
