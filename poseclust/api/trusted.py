@@ -10,7 +10,8 @@ from ..bayes.fit import METHODS, BadCoordinate, Earlier, Fit, Fitter, fit_class
 from ..bayes.relinearised import ASSUMED_NOISE
 from ..inputs.validation import refuse_coordinates
 from ..kernels.buffers import Matches
-from ..kernels.constants import LEAST_ISOTROPY, LEAST_NOISE, ROUNDS
+from ..kernels.constants import LEAST_ISOTROPY, LEAST_NOISE
+from ..kernels.records import BLOCK
 from ..models import PoseClass
 from ..models.gaussian import Gaussian
 from ..results import Pose
@@ -20,6 +21,7 @@ from .views import concluded, left_open
 CONTRADICTED = (
     "the matches clearly contradict the prior; if the pose may have changed, allow for that with Pose.drifted"
 )
+_SCOUTS = 3  # further starts for a class with several minima, each without another third of the matches
 _CONTRADICTION = 20.0  # nats beyond what a true prior costs, which it passes about once in 10^7 times
 
 
@@ -38,6 +40,17 @@ def with_twin(pose: Pose, request: Request, matches: Matches) -> Pose:
     return replace(pose, twin=replace(pose, gaussian=found[0].gaussian), twin_probability=found[1])
 
 
+def _best_minimum(fitter: Fitter, fit: Fit) -> Fit:
+    """The fit, unless one is likelier that starts from the pose of some of the matches, or from its own twin."""
+    pose_class, rows, fits = fitter.pose_class, np.arange(len(fitter.matches.src)), [fit]
+    for turn in range(_SCOUTS):
+        some = rows[rows % _SCOUTS != turn][:: 1 + len(rows) // BLOCK]
+        if len(some) > pose_class.minimal:
+            fits.append(fitter.run(fitter._replace(matches=fitter.matches.take(some)).run().gaussian))
+    fit = fitter.likelier(fits)
+    return fitter.likelier([fit, fitter.run(fit.gaussian, flip=True)]) if "twin" in pose_class.kernels else fit
+
+
 def posterior(
     request: Request, pose_class: PoseClass, matches: Matches, method: str = METHODS[0], start: Gaussian | None = None
 ) -> Fit:
@@ -54,15 +67,8 @@ def posterior(
         fit = fit_to(pressed)
     elif collapsed and prior is None:  # only a degenerate map passes through them all, so they are not exact
         fit = fit_to(matches._replace(noise=ASSUMED_NOISE * fit.gaussian.dst.scale))
-    elif start is None and prior is None and (pose_class.turning or (pose_class.tilts and pose_class.on_sphere)):
-        # Relief and the turn can trade places.
-        fitter = Fitter(pose_class, matches, mirrors)
-        count = len(matches.src)
-        shifts = range(1, ROUNDS) if pose_class.turning and count > pose_class.minimal else ()
-        # A start is the best of a few minimal samples, and matches in another order give others.
-        orders = (np.roll(np.arange(count), shift * count // ROUNDS) for shift in shifts)
-        fit = fitter.likelier([fit, *(fitter._replace(matches=matches.take(order)).run() for order in orders)])
-        fit = fitter.likelier([fit, fitter.run(fit.gaussian, flip=True)])
+    elif start is None and prior is None and (pose_class.planar or (pose_class.tilts and pose_class.on_sphere)):
+        fit = _best_minimum(Fitter(pose_class, matches, mirrors), fit)
     if prior == "flat" and (fit.unfixed or not abs(fit.isotropic) > (1e-9 if has_spare else 1e-3)):
         raise _undetermined(pose_class)
     return fit

@@ -117,7 +117,7 @@ def concluded(pose: Pose, request: Request, members: Matches) -> Pose:
     if not pose_class.planar:
         return _calibrated(pose, members)
     unaided = request.prior is None or request.prior == "flat"
-    layout, simpler, held = layout_of(pose_class, members, pose.gaussian, noise)
+    layout, simpler, held = layout_of(pose_class, members, pose.gaussian, noise, trusted=pose.log_odds is None)
     pose.layout = PLANAR if layout == LINE else layout
     if layout == GENERAL or not unaided:
         return _calibrated(pose, members)

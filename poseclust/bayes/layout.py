@@ -44,15 +44,16 @@ def _log_odds(narrow: PoseClass, left: float, wide: PoseClass, noise: float, cou
     return unknowns * (signal / 2 + math.log(math.sqrt(math.tau) * density))
 
 
-def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float) -> Layout:
-    """Of the matches that a motion holds, given its posterior and noise."""
+def layout_of(pose_class: PoseClass, matches: Matches, gaussian: Gaussian, noise: float, trusted: bool) -> Layout:
+    """Of the matches that a motion holds, given its posterior and noise. A few may be wrong, unless `trusted`."""
     count, homography = len(matches.src), pose_class.planar
     assert homography is not None
     matches = matches._replace(noise=0.0, src_noise=0.0)
     matches = matches if count < _SAMPLE else matches.take(np.arange(0, count, 1 + count // _SAMPLE))
     count = len(matches.src)
     # A free epipole can be put through any two wrong matches, and a few more lie on their lines by chance.
-    plane = Fitter(homography, matches, True, 0.0, most_blunders=3 + count // 30 if count > 20 else 0).run()
+    blunders = 3 + count // 30 if count > 20 and not trusted else 0
+    plane = Fitter(homography, matches, True, 0.0, most_blunders=blunders).run()
     flat = plane.thin or not plane.isotropic**2 > 4 * THIN or pose_class.on_sphere
     if flat and _along_a_line(*pose_class.sides(matches), noise):
         return Layout(LINE)

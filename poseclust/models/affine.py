@@ -1,13 +1,17 @@
 """Linear maps with a shift."""
 
+import math
+
 import numpy as np
 
-from ..kernels.algebra import ZEROS, add_outer, blend, cofactors, cross, dot, isotropy, linear_part, times
-from ..kernels.jit import entry
+from ..kernels.algebra import ZEROS, Vec, add_outer, cross, dot, inverted, isotropy, linear_part, times, times_transpose
+from ..kernels.jit import entry, kernel
 from ..kernels.records import PROPOSALS, Array, Fit, Setup, SiteScratch
 from . import parameters, similarity, unary
 from .kinds.point_map import PointMap
 from .parts import affine_directions, hand_of, offsets_of, plane_rotation, put_proposal, space_rotation, unfolded
+
+_THINNEST = 0.01  # of a sample's width: less depth than this shows only noise
 
 
 @entry
@@ -24,15 +28,22 @@ def propose_plane(setup: Setup, scratch: SiteScratch) -> None:
         put_proposal(scratch, index, unfolded(linear, isotropy(linear, 2), hand_of(scratch, index)))
 
 
+@kernel
+def _normal(a: Vec, b: Vec) -> Vec:
+    """To two sides of a triangle, and _THINNEST times as long as they are."""
+    normal = cross(a, b)
+    return times(normal, _THINNEST / math.sqrt(math.sqrt(dot(normal, normal))))
+
+
 @entry
 def propose_space(setup: Setup, scratch: SiteScratch) -> None:
+    """Least squares on three neighbours and, faintly, the normal of two of them, which is all that a plane shows."""
     for index in range(PROPOSALS):
-        src_a, dst_a = offsets_of(scratch, 0, index)
-        src_b, dst_b = offsets_of(scratch, 1, index)
-        src_c, dst_c = offsets_of(scratch, 2, index)
-        duals = cofactors((src_a, src_b, src_c))
-        linear = add_outer(add_outer(add_outer(ZEROS, dst_a, duals[0]), dst_b, duals[1]), dst_c, duals[2])
-        linear = blend(ZEROS, linear, 1 / dot(src_a, duals[0]))
+        a, b, c = offsets_of(scratch, 0, index), offsets_of(scratch, 1, index), offsets_of(scratch, 2, index)
+        scatter = products = ZEROS
+        for src, dst in (a, b, c, (_normal(a[0], b[0]), _normal(a[1], b[1]))):
+            scatter, products = add_outer(scatter, src, src), add_outer(products, dst, src)
+        linear = times_transpose(products, inverted(scatter, False)[0])
         put_proposal(scratch, index, unfolded(linear, isotropy(linear, 3), hand_of(scratch, index)))
 
 

@@ -139,3 +139,20 @@ def test_a_dense_body_that_can_be_seen_through_stays_whole(model, count, wrong, 
         scene = world(kind_of(model), each=count, outliers=wrong, seed=seed)
         for pose in (scene.find_pose(), scene.find_poses().poses[0]):
             assert np.count_nonzero(scene.labels[pose.indices] == 0) > share * count
+
+
+@pytest.mark.parametrize("tilted", [False, True])
+@pytest.mark.parametrize(("count", "wrong"), [(20, 2), (150, 30), (60, 600)])
+def test_an_affine_map_is_found_on_a_plane_and_is_open_across_it(tilted, count, wrong):
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        axes = Rotation.random(rng=rng).as_matrix() if tilted else np.eye(3)
+        src = rng.uniform(0, 1000, (count + wrong, 2)) @ axes[:2]
+        linear = Rotation.random(rng=rng).as_matrix() @ rng.normal(np.eye(3), 0.15)
+        dst = rng.normal(src @ linear.T, 0.7)
+        dst[count:] = rng.uniform(dst.min(axis=0), dst.max(axis=0), (wrong, 3))
+        pose = find_pose(src, dst, "affine")
+        assert np.array_equal(pose.indices, np.arange(count))
+        above = src[:1] + 300 * axes[2]
+        error = (pose.transform(above) - above @ linear.T)[0]
+        assert error @ np.linalg.solve(pose.transform_covariance(above)[0], error) < 16

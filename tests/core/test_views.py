@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 from scipy.stats import chi2
-from worlds import CAMERA
+from worlds import CAMERA, project
 
 from poseclust import PoseClustering, find_objects, find_pose, find_poses, fit_pose
+from poseclust.inputs.camera import Camera
 from poseclust.io import load_result, save_result
 
 SIZE = (1281, 961)  # whose centre is CAMERA's principal point
@@ -434,3 +435,39 @@ def _plane_seen_twice(seed):
 def test_no_part_of_a_plane_is_lost_behind_a_camera():
     held = [len(find_pose(*_plane_seen_twice(seed), "essential", camera=CAMERA).indices) for seed in range(150)]
     assert min(held) >= 360
+
+
+@pytest.mark.parametrize("model", ["essential", "fundamental"])
+def test_three_trusted_matches_off_a_plane_show_depth(model):
+    rng = np.random.default_rng(0)
+    points = np.c_[rng.uniform(-3, 3, (40, 2)), np.r_[4, 5, 6, np.full(37, 8)]]
+    src, dst = (project(CAMERA @ np.eye(3, 4), side) for side in (points, points + (1, 0.2, 0)))
+    lens = {"camera": CAMERA} if model == "essential" else {}
+    pose = fit_pose(rng.normal(src, 0.3), rng.normal(dst, 0.3), model, **lens)
+    assert pose.layout == "general"
+    assert pose.distances(src, dst).max() < 1
+
+
+def test_a_trusted_fit_of_few_uncalibrated_matches_reaches_the_least_minimum():
+    worst = 0
+    for seed in range(400):
+        rng = np.random.default_rng(seed)
+        points = np.c_[rng.uniform(-3, 3, (14, 2)), rng.uniform(7, 9, 14)]
+        moved = Rotation.from_rotvec(rng.normal(0, 0.1, 3)).apply(points) + rng.normal(0, 0.5, 3)
+        exact = [project(CAMERA @ np.eye(3, 4), side) for side in (points, moved)]
+        src, dst = rng.normal(exact, 0.5)
+        worst = max(worst, np.sqrt(np.mean(fit_pose(src, dst, "fundamental").distances(src, dst) ** 2)))
+    assert worst < 1.2  # the true matrix leaves about 0.7
+
+
+@pytest.mark.parametrize(
+    "camera", [("OPENCV", [900, 900, 640, 480, -0.1, 0.02, 0, 0]), ("OPENCV_FISHEYE", [500, 500, 640, 480, 0, 0, 0, 0])]
+)
+def test_a_trusted_fit_converges_through_a_lens(camera):
+    lens = Camera.checked(camera, None)
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        points = np.c_[rng.uniform(-5, 5, (30, 2)), rng.uniform(7, 9, 30)]
+        moved = Rotation.from_rotvec(rng.normal(0, 0.1, 3)).apply(points) + rng.normal(0, 0.3, 3)
+        src, dst = rng.normal([lens.pixels(points), lens.pixels(moved)], 1)
+        assert fit_pose(src, dst, "essential", camera=camera).converged

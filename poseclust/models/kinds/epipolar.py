@@ -73,7 +73,11 @@ def linearise(pose: Array, src_noise: float, block: Block) -> None:
         distance, by_src, by_dst, factor = gradients(matrix, src, dst)
         retreat, precision = -distance / (1 + dot(by_src, by_src)), block.precision[0, i]
         block.src[0, i], block.src[1, i], _ = add(src, by_src, retreat)
-        slope = times(add(dst, by_dst, retreat), factor)
+        dst = add(dst, by_dst, retreat)
+        if block.weighted:  # a turn of the line also changes how much of the noise lies across it
+            stretched = apply(symmetric_at(block.covariance, 0, i), by_dst)
+            dst = add(dst, add(by_dst, stretched, -1 / (dot(by_dst, stretched) + 1e-60)), distance)
+        slope = times(dst, factor)
         for a in range(3):
             block.pull[_AXES[a], i] = -precision * distance * slope[a]
             for b in range(a, 3):

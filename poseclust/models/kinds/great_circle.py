@@ -63,7 +63,8 @@ def linearise(pose: Array, src_noise: float, block: Block) -> None:
         precision = block.precision[0, i]
         src_part = precision / 2 if src_noise else 0.0
         src = _onto_circle(block.src, i, by_src, -angle * src_part)
-        dst = _onto_circle(block.dst, i, by_dst, -angle * (1 - src_part * dot(by_src, by_src)))
+        way = apply(symmetric_at(block.covariance, 0, i), by_dst) if block.weighted else by_dst
+        dst = _onto_circle(block.dst, i, way, -angle * (precision - src_part))
         slope = times(dst, factor * to_ray(block.src, i, src))
         set_rows(block, i, times(slope, -precision * angle), add_outer(ZEROS, times(slope, precision), slope))
 
