@@ -204,6 +204,8 @@ def _complete(stage: Stage, label: int, task: Task) -> None:
         if cluster.count:
             try_see_through(stage, label)
     if task.active >= min(stage.points.shape[1], SAMPLE):
+        if not leaves_depth_free(stage):
+            draw_with_outliers(stage, label)
         for _ in range(ROUNDS):
             if not (cluster.count and try_outreach(stage, label)):
                 break

@@ -1,23 +1,27 @@
-"""Plane and parallax: where the inliers of two views leave the epipole open, draw it through outliers."""
+"""Where the inliers leave a pose open, draw it through outliers: an epipole beside a plane, or a map beside a line."""
 
 from ..bayes.frames import frame_matches
 from ..bayes.noise import src_noise
 from ..kernels.algebra import (
     add,
     apply,
+    cofactors,
     column,
     copy_rows,
+    determinant,
     dot,
     linear_part,
     minus,
     row_of,
+    trace,
 )
 from ..kernels.blocks import load_members
 from ..kernels.constants import FEW_DRAWS, NEAREST_MISS, PARALLAX_JUDGES, ROUNDS
 from ..kernels.jit import kernel
-from ..kernels.records import BLOCK, DST, SRC, Array, Cluster
+from ..kernels.records import BLOCK, DST, SRC, THIN, Array, Cluster
 from ..models.contract import call_residuals, call_solve
 from ..models.parts import affine_fit
+from .coherence import leaves_depth_free
 from .draws import best_draw, clock_for, pick_columns, try_grown
 from .refit import refit_plainly, take_fit
 from .relabelling import claim, judge
@@ -59,6 +63,16 @@ def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool
 
 
 @kernel
+def _too_thin(stage: Stage, members: Array) -> bool:
+    """Whether they lie on a line, or in a plane, that spans less than a point map needs."""
+    setup = stage.setups[0]
+    frame_matches(setup, stage.fit, stage.points, members, 1 + len(members) // BLOCK)
+    scatter = linear_part(stage.fit.scatter)
+    extent = determinant(scatter, 3) if setup.sample == 3 else trace(cofactors(scatter))
+    return setup.sample > 1 and extent < THIN * trace(scatter) ** setup.sample
+
+
+@kernel
 def _rate_by_parallax(stage: Stage, members: Array, matches: Array, merits: Array) -> None:
     """Higher for those nearer to the members' affine map. Parallax is mostly far less than a wrong match's error."""
     setup, fit, frames = stage.setups[0], stage.fit, stage.fit.frames
@@ -73,17 +87,21 @@ def _rate_by_parallax(stage: Stage, members: Array, matches: Array, merits: Arra
 
 @kernel
 def draw_with_outliers(stage: Stage, label: int) -> bool:
-    """Replace a pose that its inliers may leave open by one through them and two outliers, as in plane and parallax."""
+    """Replace a pose that its inliers may leave open by one through them and outliers, as in plane and parallax."""
     pool, minimal, spare = stage.scratch.others, stage.setups[0].minimal, stage.clusters[-1]
+    members, free = stage.scratch.members[: list_members(stage, label)], leaves_depth_free(stage)
+    if not (free or _too_thin(stage, members)):
+        return False
     rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
-    members = stage.scratch.members[: list_members(stage, label)]
     _rate_by_parallax(stage, members, rest, stage.scratch.squares)
     judges = best_of(rest, stage.scratch.squares, PARALLAX_JUDGES)
     size = judges + thinned(members, BLOCK // 4, pool[judges:])
-    if judges < 3 or size - judges < minimal or not _left_open(stage, stage.clusters[label], pool[:size], judges):
+    if judges < 3 or size - judges < minimal:
         return False
-    clock = clock_for(stage, label << 20)
-    count = best_draw(stage, spare, pool[:size], judges, minimal - 2, 0.0, FEW_DRAWS // 4, clock, 0)
+    if free and not _left_open(stage, stage.clusters[label], pool[:size], judges):
+        return False
+    given, draws = (minimal - 2, FEW_DRAWS // 4) if free else (2, FEW_DRAWS)
+    count = best_draw(stage, spare, pool[:size], judges, given, 0.0, draws, clock_for(stage, label << 20), 0)
     if 2 * count < size - judges:
         return False
     hand_over(stage, label, OUTLIER)
