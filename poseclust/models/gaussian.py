@@ -63,6 +63,18 @@ class Gaussian(NamedTuple):
             mean=mean, root=root - root.reshape(-1, mean.size).dot(gauge.ravel())[:, None, None] * mean
         )
 
+    def with_arc(self) -> Gaussian:
+        """For a turn in space: with one more direction, for how far the arc of an uncertain turn leaves its tangent.
+
+        A turn by w moves a point by w^2 / 2 towards its axis. Its root mean square is 3^(1/2) times its mean.
+        """
+        linear = self.mean[:3, :3]
+        moves = self.root[:, :3, :3] @ np.linalg.pinv(linear)
+        turns = (moves - moves.transpose(0, 2, 1)) / 2
+        inwards, arc = (turns @ turns).sum(axis=0) / 2, np.zeros((1, *self.mean.shape))
+        arc[0, :3, :3] = math.sqrt(3) * inwards @ linear / (1 - np.trace(inwards) / 2)  # no farther than the axis
+        return self._replace(root=np.concatenate([self.root, arc]))
+
     def project(self, points: Array) -> tuple[Array, Array]:
         """Where the points go, and their (m, d, k) derivatives by z."""
         local = self.src.homogeneous(points)

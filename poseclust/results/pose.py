@@ -219,7 +219,8 @@ class Pose:
         """(m, d, d) covariances of `transform`: how far off the true point may be, with misfit but no noise."""
         self._needs(self.pose_class.maps_points, "transform")
         sources, extras = self._sources("points", points), self.gaussian.extras
-        slopes = self._slopes(sources)
+        turns = self.pose_class.src_dimension == 3 and not self.pose_class.shears
+        slopes = (replace(self, gaussian=self.gaussian.with_arc()) if turns else self)._slopes(sources)
         if self.gaussian.misfit is not None:
             values, axes = np.linalg.eigh(self.gaussian.misfit)
             root = axes * np.sqrt(values.clip(0)) * self.gaussian.dst.scale

@@ -156,3 +156,30 @@ def test_an_affine_map_is_found_on_a_plane_and_is_open_across_it(tilted, count, 
         above = src[:1] + 300 * axes[2]
         error = (pose.transform(above) - above @ linear.T)[0]
         assert error @ np.linalg.solve(pose.transform_covariance(above)[0], error) < 16
+
+
+def _along_a_line(seed, thickness, apart):
+    """A hundred matches along a line, after `apart` that lie off it; and eight more points, with their images."""
+    rng = np.random.default_rng(seed)
+    src = rng.uniform(-500, 500, (108 + apart, 3))
+    src[apart:-8, 1:] = rng.normal(0, thickness, (100, 2))
+    exact = Rotation.random(rng=rng).apply(src)
+    return src[:-8], rng.normal(exact[:-8], 0.5), src[-8:], exact[-8:]
+
+
+@pytest.mark.parametrize("model", ["rigid", "similarity"])
+@pytest.mark.parametrize("thickness", [0, 0.3, 3])
+def test_error_bars_follow_the_arc_of_a_turn_about_a_line(model, thickness):
+    squares = []
+    for seed in range(30):
+        src, dst, points, truth = _along_a_line(seed, thickness, 0)
+        pose = find_pose(src, dst, model)
+        errors = (pose.transform(points) - truth)[:, :, None]
+        squares += [*(errors * np.linalg.solve(pose.transform_covariance(points), errors)).sum(axis=(1, 2))]
+    assert np.mean(np.array(squares) < 7.81) > 0.9  # the 95% region
+
+
+def test_a_few_matches_off_a_line_fix_the_turn_about_it():
+    for seed in range(60):
+        src, dst, points, truth = _along_a_line(seed, 0, 4)
+        assert np.abs(find_pose(src, dst, "similarity").transform(points) - truth).max() < 3
