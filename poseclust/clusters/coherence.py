@@ -12,7 +12,7 @@ from ..kernels.algebra import log
 from ..kernels.constants import COHERENCES, NEARBY, OPACITY, STEEPEST
 from ..kernels.jit import inlined, kernel
 from ..kernels.records import Array, Cluster
-from .state import GROUPS, Stage, list_members, variance_of, with_labels
+from .state import GROUPS, Stage, list_members, outliers, variance_of, with_labels
 
 _FACTORS = 32  # probabilities whose product cannot underflow
 # By whether a body can be seen through, how many nearby matches have an inlier's label, and how many of those lie at
@@ -35,6 +35,16 @@ def hold_shares(stage: Stage) -> int:
         for group in range(GROUPS):
             cluster.shares[group] = max(cluster.counts[group], 1) / max(tally.inliers[group], 1)
     return live
+
+
+@kernel
+def saved_by_groups(stage: Stage, cluster: Cluster) -> float:
+    """The nats that its labels save because the field left its matches otherwise than it left all inliers."""
+    hold_shares(stage)
+    share, saved = cluster.count / (stage.tally.active - outliers(stage.tally)), 0.0
+    for group in range(GROUPS):
+        saved += cluster.counts[group] * log(cluster.shares[group] / share)
+    return saved
 
 
 @inlined

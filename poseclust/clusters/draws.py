@@ -154,7 +154,7 @@ def _hand_of(setup: Setup, pose: Array) -> float:
 
 
 @kernel
-def try_grown(stage: Stage, label: int, count: int, lazy: bool) -> bool:
+def _try_grown(stage: Stage, label: int, count: int, lazy: bool) -> bool:
     count, fall = grow(stage, stage.clusters[label], count, len(stage.labels)) if count else (0, -math.inf)
     return try_birth(stage, label, float(count), fall, lazy)
 
@@ -186,7 +186,7 @@ def draw_from_outliers(stage: Stage, lazy: bool, most: int) -> int:
         draws = min(max(spent, FEW_DRAWS // 8), 8 * FEW_DRAWS)
         count = best_draw(stage, stage.clusters[label], pool[:size], size, 0, 0.0, draws, clock_for(stage, spent), 0)
         spent += draws
-        if try_grown(stage, label, count, lazy):
+        if _try_grown(stage, label, count, lazy):
             born, spent, most = born + 1, 0, min(most, FEW_DRAWS)
     return born
 
@@ -227,7 +227,7 @@ def draw_majority(stage: Stage) -> bool:
     draws = int(min(2 * draws_needed(setup.minimal, float(setup.majority), size), MOST_DRAWS))
     reach = NEAREST_MISS**2 * setup.known_variance
     count = best_draw(stage, stage.clusters[label], pool[:size], size, 0, reach, draws, clock_for(stage, 0), 0)
-    return try_grown(stage, label, count, False)
+    return _try_grown(stage, label, count, False)
 
 
 @kernel

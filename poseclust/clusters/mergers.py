@@ -3,15 +3,16 @@
 import math
 
 from ..bayes.correlation import local_correlation
-from ..bayes.noise import standardise
+from ..bayes.noise import make_plain, standardise
 from ..kernels.algebra import log, total
 from ..kernels.blocks import load_members
 from ..kernels.constants import FARTHEST_INLIER, LEFT_OVER, NEAREST_MISS, ROUNDS, SLABS
 from ..kernels.jit import kernel
 from ..kernels.records import BLOCK, LANES, Array, Cluster
 from .chance import copies_each
-from .coherence import leaves_depth_free, opacity_cost
-from .refit import converge, enter, refit_loosely, restart, start_afresh, take_fit
+from .coherence import leaves_depth_free, opacity_cost, saved_by_groups
+from .parallax import too_thin
+from .refit import converge, enter, refit, refit_loosely, restart, start_afresh, take_fit
 from .relabelling import claim, converge_all, judge, rescore, settle
 from .score import energy_terms, save, surplus
 from .state import (
@@ -25,6 +26,7 @@ from .state import (
 )
 
 _LARGER, _SMALLER, _AFRESH, _TWIN = range(4)  # the poses that a merger may start from
+_HELD = 1e6  # as an inertia: the noise stays as it is
 
 
 @kernel
@@ -85,8 +87,11 @@ def _try_joining(stage: Stage, label: int, other: int, remote: bool) -> bool:
     feigned = (copies - 1) * stage.clusters[larger].cost
     both = stage.clusters[smaller].count + stage.clusters[larger].count
     border = math.sqrt(stage.clusters[smaller].count)  # nats: less than a common border costs, but more than strays do
-    last = _LARGER if not leaves_depth_free(stage) else _TWIN if stage.setups[0].twin else _AFRESH
-    for start in range(last + 1):  # where depth is free, either or both may leave the pose open
+    if leaves_depth_free(stage):
+        last = _TWIN if stage.setups[0].twin else _AFRESH
+    else:
+        last = _SMALLER if too_thin(stage, members) else _LARGER
+    for start in range(last + 1):  # either or both may leave the pose open
         stage.clusters[-1] = stage.clusters[smaller if start == _SMALLER else larger]
         if remote or start == _AFRESH:
             start_afresh(stage, trial, sample[:size])
@@ -120,23 +125,41 @@ def _try_joining(stage: Stage, label: int, other: int, remote: bool) -> bool:
 
 
 @kernel
+def _only_noisier(stage: Stage, cluster: Cluster, members: Array, heir: Cluster) -> bool:
+    """Whether the heir's pose would do for the cluster's members, were it given their wider noise.
+
+    Where depth is free, two bodies may well share a pose.
+    """
+    if leaves_depth_free(stage) or variance_of(cluster) <= variance_of(heir):
+        return False
+    stage.clusters[-1] = heir
+    trial: Cluster = stage.clusters[-1]
+    make_plain(trial.noise)
+    trial.noise.variance *= variance_of(cluster) / variance_of(heir)
+    trial.noise.tail = cluster.noise.tail
+    return 0 <= refit(stage, trial, members, 1, _HELD) < cluster.cost
+
+
+@kernel
 def try_deletion(stage: Stage, label: int) -> bool:
     """Share the cluster's matches out among the others that come near them.
 
     It is no pose of its own unless it beats theirs, as they stand, by more than a search among their residuals
     would by luck. Where those are correlated, luck goes further. A cloud round a far tighter pose must also beat
     the skirt, whose shape is only a guess, by a nat for each near miss that there would be.
+    The field cuts the edges of a pose's worst matches, so how it left them says nothing for a pose close by.
     """
     cluster: Cluster = stage.clusters[label]
-    variance, wanted, core, correlation = variance_of(cluster), False, 0, 1.0
+    variance, wanted, same, core, correlation = variance_of(cluster), False, False, 0, 1.0
     for other in range(1, stage.tally.slots):
         heir: Cluster = stage.clusters[other]
         if other != label and heir.count and (_unmatched(cluster) or _unmatched(heir)):
             members = stage.scratch.members[: list_members(stage, label)]
             remoteness = remoteness_of(stage, members, heir, variance)
             if remoteness < math.log(2 * FARTHEST_INLIER):
-                looser = variance > NEAREST_MISS**2 * variance_of(heir)
-                core = other if looser and remoteness < math.log(NEAREST_MISS) else core
+                if remoteness < math.log(NEAREST_MISS):
+                    core = other if variance > NEAREST_MISS**2 * variance_of(heir) else core
+                    same |= _only_noisier(stage, cluster, members, heir)
                 heir.changed = wanted = True
                 if heir.count > cluster.count:
                     members = stage.scratch.members[: list_members(stage, other)]
@@ -148,6 +171,7 @@ def try_deletion(stage: Stage, label: int) -> bool:
     luck = (
         correlation * (cluster.search + cluster.cost)
         - cluster.cost
+        + saved_by_groups(stage, cluster)
         + (cluster.count + stage.clusters[core].misses if core else 0)
     )
     hand_over(stage, label, -core)
@@ -155,7 +179,7 @@ def try_deletion(stage: Stage, label: int) -> bool:
         if stage.clusters[other].count and stage.clusters[other].changed:
             claim(stage, other, 0.0)
     terms = energy_terms(stage)
-    if total(terms) < stage.tally.energy + luck:
+    if same or total(terms) < stage.tally.energy + luck:
         save(stage, terms)
         converge_all(stage)
     elif core:

@@ -204,7 +204,7 @@ def _complete(stage: Stage, label: int, task: Task) -> None:
         if cluster.count:
             try_see_through(stage, label)
     if task.active >= min(stage.points.shape[1], SAMPLE):
-        if not leaves_depth_free(stage):
+        if not stage.setups[0].shears:  # outreach is linear, and so cannot follow a free turn
             draw_with_outliers(stage, label)
         for _ in range(ROUNDS):
             if not (cluster.count and try_outreach(stage, label)):

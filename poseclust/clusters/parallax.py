@@ -1,4 +1,4 @@
-"""Where the inliers leave a pose open, draw it through outliers: an epipole beside a plane, or a map beside a line."""
+"""Where the inliers leave a pose open, draw it through outliers: an epipole beside a plane, or a turn about a line."""
 
 from ..bayes.frames import frame_matches
 from ..bayes.noise import src_noise
@@ -22,7 +22,8 @@ from ..kernels.records import BLOCK, DST, SRC, THIN, Array, Cluster
 from ..models.contract import call_residuals, call_solve
 from ..models.parts import affine_fit
 from .coherence import leaves_depth_free
-from .draws import best_draw, clock_for, pick_columns, try_grown
+from .draws import best_draw, clock_for, pick_columns
+from .growth import grow, try_birth
 from .refit import refit_plainly, take_fit
 from .relabelling import claim, judge
 from .score import set_variance, surplus
@@ -63,7 +64,7 @@ def _left_open(stage: Stage, cluster: Cluster, pool: Array, judges: int) -> bool
 
 
 @kernel
-def _too_thin(stage: Stage, members: Array) -> bool:
+def too_thin(stage: Stage, members: Array) -> bool:
     """Whether they lie on a line, or in a plane, that spans less than a point map needs."""
     setup = stage.setups[0]
     frame_matches(setup, stage.fit, stage.points, members, 1 + len(members) // BLOCK)
@@ -90,7 +91,7 @@ def draw_with_outliers(stage: Stage, label: int) -> bool:
     """Replace a pose that its inliers may leave open by one through them and outliers, as in plane and parallax."""
     pool, minimal, spare = stage.scratch.others, stage.setups[0].minimal, stage.clusters[-1]
     members, free = stage.scratch.members[: list_members(stage, label)], leaves_depth_free(stage)
-    if not (free or _too_thin(stage, members)):
+    if not (free or too_thin(stage, members)):
         return False
     rest = pool[: with_labels(stage.labels, -len(stage.clusters), OUTLIER, pool)]
     _rate_by_parallax(stage, members, rest, stage.scratch.squares)
@@ -100,13 +101,16 @@ def draw_with_outliers(stage: Stage, label: int) -> bool:
         return False
     if free and not _left_open(stage, stage.clusters[label], pool[:size], judges):
         return False
-    given, draws = (minimal - 2, FEW_DRAWS // 4) if free else (2, FEW_DRAWS)
-    count = best_draw(stage, spare, pool[:size], judges, given, 0.0, draws, clock_for(stage, label << 20), 0)
+    given, clock = max(minimal - 2, 2), clock_for(stage, label << 20)
+    count = best_draw(stage, spare, pool[:size], judges, given, 0.0, FEW_DRAWS // 4, clock, 0)
     if 2 * count < size - judges:
         return False
     hand_over(stage, label, OUTLIER)
     stage.clusters[label] = stage.clusters[-1]
-    if try_grown(stage, label, count, False):
+    (count, fall), joined = grow(stage, stage.clusters[label], count, len(stage.labels)), 0
+    for match in stage.scratch.members[:count]:
+        joined += stage.state.labels[1, match] <= 0
+    if (free or joined > 1) and try_birth(stage, label, float(count), fall, False):  # one fits, as it was drawn
         return True
     undo(stage)
     return False

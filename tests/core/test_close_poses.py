@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from worlds import PLAIN_MAPS, agreement, kind_of, over, world
 
+from poseclust import find_poses
+
 SEEDS = range(12)
 NOISE = 0.06  # on an object 200 wide
 
@@ -68,3 +70,23 @@ def test_a_mosaic_of_slightly_shifted_tiles_is_no_loose_pose(model):
         shifts = 12 * rng.permutation(np.indices((4, 4)).reshape(2, -1).T)
         right += all_are_found(parted(scene, labels, shifts[labels], rng))
     assert right >= 10
+
+
+@pytest.mark.parametrize("model", ["translation", "similarity", "homography"])
+def test_a_region_with_more_noise_is_no_second_pose(model):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        src = rng.uniform(0, 1000, (1200, 2))
+        dst = rng.normal(src + 40, np.where(src[:, :1] < 500, 0.3, 1.6))
+        dst[900:] = rng.uniform(0, 1000, (300, 2))
+        (pose,) = find_poses(src, dst, model).poses
+        assert np.count_nonzero(pose.indices < 900) > 850
+
+
+def test_the_tail_of_a_dense_set_is_no_second_pose():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        src = rng.normal(rng.uniform(100, 1000, (3, 2)).repeat(2500, axis=0), 30)
+        dst = src + 40 + 0.7 * rng.standard_t(4, src.shape)
+        dst[::5] = rng.permutation(dst[::5])
+        assert len(find_poses(src, dst, "translation").poses) == 1

@@ -171,7 +171,7 @@ def _along_a_line(seed, thickness, apart):
 @pytest.mark.parametrize("thickness", [0, 0.3, 3])
 def test_error_bars_follow_the_arc_of_a_turn_about_a_line(model, thickness):
     squares = []
-    for seed in range(30):
+    for seed in range(200):
         src, dst, points, truth = _along_a_line(seed, thickness, 0)
         pose = find_pose(src, dst, model)
         errors = (pose.transform(points) - truth)[:, :, None]

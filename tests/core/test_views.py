@@ -445,7 +445,7 @@ def test_three_trusted_matches_off_a_plane_show_depth(model):
     lens = {"camera": CAMERA} if model == "essential" else {}
     pose = fit_pose(rng.normal(src, 0.3), rng.normal(dst, 0.3), model, **lens)
     assert pose.layout == "general"
-    assert pose.distances(src, dst).max() < 1
+    assert pose.distances(src, dst).max() < 4 * 0.3 * np.sqrt(2)  # the nearest is fitted with all of its noise
 
 
 def test_a_trusted_fit_of_few_uncalibrated_matches_reaches_the_least_minimum():
