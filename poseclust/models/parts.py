@@ -92,9 +92,6 @@ def affine_fit(setup: Setup, scatter: Mat, products: Mat, ridge: float) -> Mat:
     """Least squares for a linear part from centred moments. The stiffer classes need only what `chart` projects."""
     if not (setup.shears or setup.start):
         return blend(ZEROS, products, setup.src_dimension / (trace(scatter) + 1e-300))
-    if setup.constraints == setup.src_dimension:  # a direction that the points leave open is as in a similarity
-        turn = plane_rotation(products, 1.0) if setup.src_dimension == 2 else space_rotation(products, 1.0)
-        products = blend(products, turn, ridge * inner(turn, products))
     return times_transpose(products, inverted(blend(scatter, IDENTITY, ridge * trace(scatter) + 1e-30), False)[0])
 
 

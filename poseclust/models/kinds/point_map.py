@@ -22,6 +22,7 @@ from ...kernels.algebra import (
     column,
     copy_rows,
     dot,
+    inner,
     inverted,
     linear_part,
     minus,
@@ -39,7 +40,9 @@ from ...kernels.polynomials import monomials
 from ...kernels.records import Array, Block, Fit, Setup
 from ..contract import Example, PoseClass, call_chart
 from ..gaussian import Frame, Gaussian
-from ..parts import affine_fit, reframe_src, set_affine
+from ..parts import affine_fit, reframe_src, set_affine, space_rotation
+
+_RIDGE = 1e-12  # leaves an exact sample exact
 
 type Map = tuple[Mat, Vec, Vec, float]
 
@@ -149,7 +152,10 @@ def solve(setup: Setup, fit: Fit) -> int:
     for pick in fit.picks[: setup.minimal]:
         src, dst = minus(column(block.src, 0, pick), src_mean), minus(column(block.dst, 0, pick), dst_mean)
         scatter, products = add_outer(scatter, src, src), add_outer(products, dst, src)
-    linear, count = affine_fit(setup, scatter, products, 1e-12), 0
+    if setup.sample == 3:  # across a plane of picks, it is as a similarity would be
+        turn = space_rotation(products, 1.0)
+        products = blend(products, turn, _RIDGE * inner(turn, products))
+    linear, count = affine_fit(setup, scatter, products, _RIDGE), 0
     for hand in (1.0, -1.0):
         fit.hand = hand
         set_affine(fit.pose, linear, ZERO)
