@@ -8,6 +8,8 @@ import numpy as np
 
 from ..kernels.records import Array
 
+_SLIGHT = 0.1  # an arc under this share of what the other turns move a point by is left out
+
 
 class Frame(NamedTuple):
     """user = scale * normalised + centre."""
@@ -72,6 +74,9 @@ class Gaussian(NamedTuple):
         moves = self.root[:, :3, :3] @ np.linalg.pinv(linear)
         turns = (moves - moves.transpose(0, 2, 1)) / 2
         inwards, arc = (turns @ turns).sum(axis=0) / 2, np.zeros((1, *self.mean.shape))
+        about_others, _, about_freest = np.linalg.eigvalsh(-2 * inwards)
+        if about_freest**2 <= _SLIGHT**2 * about_others:
+            return self
         arc[0, :3, :3] = math.sqrt(3) * inwards @ linear / (1 - np.trace(inwards) / 2)  # no farther than the axis
         return self._replace(root=np.concatenate([self.root, arc]))
 
