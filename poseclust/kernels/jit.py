@@ -27,11 +27,12 @@ _DIGEST = hashlib.sha256(b"".join([*map(Path.read_bytes, _SOURCES), bytes([LEAN,
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",  # a division that cannot raise can be vectorised
     "fastmath": {"reassoc", "contract"},  # wider sets break tests for NaN
+    "forceinline": False,  # or a kernel takes it from its first caller, and the last digits depend on which that was
 }
 
 
 def _dispatcher(function: Callable[..., Any], inner: bool, cache: bool = False, **options: Any) -> Any:
-    options |= _OPTIONS
+    options = _OPTIONS | options
     if LEAN:
         return lean.dispatcher(function, options, inner, cache)
     return (register_jitable(**options) if inner else numba.njit(cache=cache, **options))(function)

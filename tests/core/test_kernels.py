@@ -10,7 +10,7 @@ import pytest
 from worlds import CLASSES, kind_of, world
 
 import poseclust
-from poseclust.kernels.jit import entry
+from poseclust.kernels.jit import entry, inlined, kernel
 
 ROOT = Path(__file__).parents[2]
 
@@ -154,3 +154,17 @@ def test_a_large_call_gives_the_same_result_on_any_number_of_threads(monkeypatch
     assert (one.inliers == (scene.labels >= 0)).mean() > 0.999
     own = np.einsum("nij,nj->ni", one.field[:, :2, :2], scene.src) + one.field[:, :2, 2]
     assert np.median(np.abs(own - scene.dst)) < 0.2  # rows keep their own poses, though a large field renumbers them
+
+
+def test_a_kernel_is_compiled_alike_whoever_calls_it_first():
+    @kernel
+    def plain(x):
+        return x + 1
+
+    @inlined
+    def written_in(x):
+        return plain(x)
+
+    assert entry(lambda x: written_in(x))(1.0) == 2
+    compiled = [*plain.overloads.values(), *written_in.overloads.values()]
+    assert ["alwaysinline" in each.library.get_llvm_str() for each in compiled] == [False, True]
