@@ -30,13 +30,22 @@ from ..kernels.algebra import (
     trace,
 )
 from ..kernels.blocks import load_members
-from ..kernels.constants import BLUNDER, CERTAINTY, FARTHEST_INLIER, LONE_LEVERAGE, MOST_LEVERAGE, ROUNDS, SAMPLE
+from ..kernels.constants import (
+    BLUNDER,
+    CERTAINTY,
+    FARTHEST_INLIER,
+    FINEST_PREDICTION,
+    LONE_LEVERAGE,
+    MOST_LEVERAGE,
+    ROUNDS,
+    SAMPLE,
+)
 from ..kernels.jit import copy_run, kernel
 from ..kernels.records import BLOCK, LANES, PROSPECTS, SRC, Array, Cluster, Prospects, Setup
 from ..models.contract import call_chart, call_residuals
-from .refit import converge, enter
+from .refit import converge, enter, take_fit
 from .relabelling import claim, judge
-from .score import energy_terms, rarity, save, tail_loss
+from .score import energy_terms, rarity, save, set_variance, tail_loss
 from .state import OUTLIER, Stage, list_members, relabel, setup_of, with_labels
 
 _NUDGE = 1e-3  # sigmas of the posterior, over which an error is linear in the pose
@@ -260,6 +269,8 @@ def try_outreach(stage: Stage, label: int) -> bool:
     if not rest:
         return False
     stage.clusters[-1] = cluster
+    if trial.noise.variance < (FINEST_PREDICTION * trial.noise.zoom) ** 2:
+        set_variance(setup_of(stage, trial), trial, (FINEST_PREDICTION * trial.noise.zoom) ** 2, stage.points.shape[1])
     _posterior_of(stage, trial, members[: len(members) - levers])
     prospects: Prospects = stage.scratch.prospects[0]
     held, rivals = _gather(stage, trial, pool[: levers + rest], prospects, stage.scratch.prospects[1]), 0
@@ -270,6 +281,7 @@ def try_outreach(stage: Stage, label: int) -> bool:
         fresh += stage.labels[match] != label
     if not (fresh or (rivals and held > len(chosen))):
         return False
+    take_fit(cluster, trial)  # which the prior has moved off the levers
     _exchange(stage, label, pool[:levers], chosen)
     if fresh:
         return judge(stage, math.inf)

@@ -82,6 +82,7 @@ CERTAINTY = 5.0  # clean minimal samples to expect, so that none is drawn less t
 AGREEMENT_SIZES = (100, 400, 1600)  # sites of the fields of kept distances, whose cost grows as the square
 SETTLED = 0.125  # nats for each parameter: a refit that moves less has converged
 INERTIA = 2.0  # residuals that the last scale counts as, so that a few well-fitted members cannot shrink it at once
+FINEST_PREDICTION = 1e-3  # in spreads: far from its inliers, a linearised pose is no truer, however exact they are
 STRAYS = 2  # matches of another label in a piece, which can cross by themselves
 MOST_BORDER_GAIN = 4.0  # nats that a match may save in borders by changing clusters: about half of its edges
 OWN_GAIN = 2.0  # nats a match that a pose drawn from another's tail must gain. Correlated residuals give less

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.stats import chi2
-from worlds import PLAIN_MAPS, every_class, every_map, kind_of, over, world
+from worlds import PLAIN_MAPS, every_class, every_map, kind_of, over, project, world
 
 from poseclust import find_objects, find_pose, fit_pose
 from poseclust.io import load_result, save_result
@@ -156,3 +156,26 @@ def test_no_wrong_match_fixes_what_a_handful_along_a_line_leave_open():
             covered += [error @ error < 25 * np.trace(pose.transform_covariance(far)[0])]
     assert len(covered) > 80
     assert np.mean(covered) > 0.93
+
+
+def _exact_line(seed, perspective, apart):
+    """Matches with no noise: so many off a line, then a hundred on it and a hundred wrong ones. Also the true map."""
+    rng = np.random.default_rng(seed)
+    matrix = np.eye(3) + rng.normal(0, 1, (3, 3)) * [[0.1, 0.1, 20], [0.1, 0.1, 20], [perspective, perspective, 0]]
+    src = rng.uniform(0, 1000, (apart + 200, 2))
+    src[apart:-100, 1] = 300
+    return src, project(matrix, np.r_[src[:-100], rng.uniform(0, 1000, (100, 2))]), matrix
+
+
+def test_no_wrong_match_fixes_what_exact_ones_along_a_line_leave_open():
+    far = np.full((1, 2), 900.0)
+    for seed in range(20):
+        src, dst, matrix = _exact_line(seed, 0, 0)
+        pose = find_pose(src, dst, "affine")
+        error = (pose.transform(far) - project(matrix, far))[0]
+        assert error @ error < 25 * np.trace(pose.transform_covariance(far)[0])
+
+
+def test_a_few_exact_matches_off_a_line_mostly_join_its_homography():
+    joined = [find_pose(*_exact_line(seed, 1e-4, 5)[:2]).indices[4] == 4 for seed in range(40)]
+    assert np.mean(joined) > 0.6
